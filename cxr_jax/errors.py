@@ -1,0 +1,27 @@
+"""The errors that a user can mend. The command line prints them without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(ValueError):
+    """Bad input. The message names the cause and the remedy."""
+
+
+class Unavailable(UserError):
+    """Data or weights that could not be found or downloaded."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training stopped on a signal, after saving its state."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or all of them."""
+    known = sorted(known)
+    nearest = difflib.get_close_matches(name, known, n=1)
+    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(known)}."
+
+
+def bullet_list(lines: Iterable[str]) -> str:
+    return "".join(f"\n  {line}" for line in lines)

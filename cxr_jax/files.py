@@ -1,0 +1,127 @@
+"""Writing files so that a crash leaves the old content or the new, and users' text stays text."""
+
+import contextlib
+import csv
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+import platformdirs
+
+from cxr_jax.errors import UserError
+
+PathLike = str | os.PathLike[str]
+
+CHECKOUT = Path(__file__).parent.parent
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")
+
+
+def absolute(path: PathLike) -> Path:
+    """Unlike `Path.resolve`, this keeps the name of a link, which may be all that identifies it."""
+    path = Path(path).expanduser()
+    if ".." not in path.parts:
+        return path.absolute()
+    return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
+
+
+def cache_folder(name: str) -> Path:
+    folder = (
+        absolute(os.environ.get("CXR_JAX_CACHE") or platformdirs.user_cache_dir("cxr-jax")) / name
+    )
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds copies of patients' images
+    return folder
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path, for a file or a folder, that becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        remove(scratch)
+
+
+def build_once(path: Path, build: Callable[[Path], object]) -> Path:
+    """Has `build` write a cache entry, unless it exists. Other processes wait for it."""
+    if not path.exists():
+        import filelock
+
+        with filelock.FileLock(path.with_name(f".{path.name}.lock")):
+            for abandoned in path.parent.glob(f".{path.name}.*.partial"):
+                remove(abandoned)
+            if not path.exists():
+                with replacing(path) as scratch:
+                    build(scratch)
+    return path
+
+
+def require_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} already exists and is not an empty folder. Choose another.")
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is damaged ({error}). Restore it from a copy.") from error
+
+
+def escape_cell(value: object) -> object:
+    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+    if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def unescape_cell(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def write_rows(stream: TextIO, rows: Iterable[Sequence[object]]) -> None:
+    for row in rows:
+        # With "\n" as the terminator, Python 3.11 and 3.12 would leave a lone "\r" unquoted.
+        quote_all = any(isinstance(cell, str) and "\r" in cell for cell in row)
+        quoting = csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
+        csv.writer(stream, lineterminator="\n", quoting=quoting).writerow(map(escape_cell, row))  # type: ignore[arg-type]
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", newline="", encoding="utf-8", errors="surrogateescape") as stream,
+    ):
+        write_rows(stream, [header])
+        write_rows(stream, rows)
+
+
+def read_csv(path: Path) -> list[dict[str, str]]:
+    """Reads back exactly what `write_csv` wrote."""
+    with path.open(newline="", encoding="utf-8-sig", errors="surrogateescape") as stream:
+        header, *rows = ([unescape_cell(cell) for cell in row] for row in csv.reader(stream))
+    return [dict(zip(header, row, strict=True)) for row in rows]

@@ -1,0 +1,67 @@
+"""Each training recipe, stated once. The files in configs/ say only what differs from these."""
+
+from ml_collections import ConfigDict
+
+from cxr_jax.config import make_config
+
+
+def paper1(model: str, source: str) -> ConfigDict:
+    """Sitaula and Hossain's Table 4."""
+    return make_config(
+        {
+            "data": {"source": source, "paper_source": source, "image_size": 150},
+            "model.name": model,
+            "augment": {
+                "rotation": 50,
+                "shift": 0.2,
+                "shear": 0.25,
+                "zoom": 0.1,
+                "intensity": 20 / 255,
+                "flip_horizontal": True,
+                "flip_vertical": True,
+            },
+            "train": {"epochs": 60, "batch_size": 12, "schedule": "step", "class_weights": "none"},
+        }
+    )
+
+
+def paper1_comparison(model: str, source: str) -> ConfigDict:
+    """Their Table 5."""
+    epochs = 60 if model == "resnet50" else 40
+    return make_config(paper1(model, source), {"train": {"epochs": epochs, "batch_size": 10}})
+
+
+def paper2(model: str, head: str = "default") -> ConfigDict:
+    """Khan et al.'s sections 2.2 and 2.6."""
+    return make_config(
+        {
+            "data": {"source": "covid_healthy", "paper_source": "covid_healthy", "image_size": 224},
+            "split": {"scheme": "holdout_kfold", "test": 0.2, "folds": 5},
+            "model": {"name": model, "head": head},
+            "augment": {
+                "rotation": 180,
+                "shear": 0.05,
+                "min_scale": 0.5,
+                "flip_horizontal": True,
+                "fill": "zero",
+            },
+            "train": {
+                "epochs": 10,
+                "batch_size": 16,
+                "optimizer": "sgd",
+                "momentum": 0.95,
+                "weight_decay": 5e-4,
+                "class_weights": "none",
+            },
+        }
+    )
+
+
+def gentle() -> ConfigDict:
+    """For other data: augmentation that keeps the anatomy upright, and one cosine cycle."""
+    return make_config(
+        {
+            "augment": {"rotation": 10, "shift": 0.05, "zoom": 0.1, "intensity": 0.05},
+            "train.schedule": "cosine",
+        }
+    )
