@@ -1,0 +1,1 @@
+"""From a SOURCE to batches: decoding, manifests, named sets, splits and augmentation."""

@@ -1,0 +1,52 @@
+"""What is known about each image of a set before it is opened."""
+
+import collections
+import dataclasses
+import logging
+import re
+from collections.abc import Iterable
+
+log = logging.getLogger(__name__)
+
+PARTS = ("train", "validation", "test")
+MASK_COLUMNS = ("lung_mask", "lesion_mask")
+_PART_NAMES = {
+    **{part: part for part in PARTS},
+    **dict.fromkeys(("val", "valid", "dev"), "validation"),
+    "training": "train",
+    "testing": "test",
+}
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Example:
+    path: str
+    label: str = ""
+    patient: str = ""  # empty where unknown
+    part: str = ""  # empty unless the user made the split
+    metadata: dict[str, str] = dataclasses.field(default_factory=dict)
+    where: str = ""  # the manifest row, for error messages
+
+
+def part_named(text: str) -> str | None:
+    return _PART_NAMES.get(text.strip().casefold())
+
+
+def label_key(label: str) -> str:
+    """The same for labels that differ only by case, spaces or a spreadsheet's "1.0" for "1"."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", "".join(label.split()).casefold())
+
+
+def unify_labels(examples: list[Example]) -> list[Example]:
+    """Gives each class its most common spelling."""
+    spelling: dict[str, str] = {}
+    for label, count in collections.Counter(e.label for e in examples).most_common():
+        chosen = spelling.setdefault(label_key(label), label)
+        if chosen != label:
+            log.warning("Reading the label %r (%d images) as %r.", label, count, chosen)
+    return [dataclasses.replace(e, label=spelling[label_key(e.label)]) for e in examples]
+
+
+def class_counts(examples: Iterable[Example]) -> dict[str, int]:
+    """Images in each class, in the order of a model's outputs."""
+    return dict(sorted(collections.Counter(e.label for e in examples).items()))

@@ -1,0 +1,1 @@
+"""Metrics, intervals and comparisons: NumPy over saved predictions."""
