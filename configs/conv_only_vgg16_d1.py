@@ -1,0 +1,9 @@
+"""Paper 1, Table 11: the features alone."""
+
+from ml_collections import ConfigDict
+
+from cxr_jax.recipes import paper1
+
+
+def get_config() -> ConfigDict:
+    return paper1("conv_only_vgg16", "d1")

@@ -1,0 +1,9 @@
+"""Paper 2, Table 4: DenseNet201."""
+
+from ml_collections import ConfigDict
+
+from cxr_jax.recipes import paper2
+
+
+def get_config() -> ConfigDict:
+    return paper2("densenet201", head="pooled")

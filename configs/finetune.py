@@ -1,0 +1,10 @@
+"""For your own radiographs: add --config.data.source=FOLDER_OR_MANIFEST."""
+
+from ml_collections import ConfigDict
+
+from cxr_jax.config import make_config
+from cxr_jax.recipes import gentle
+
+
+def get_config() -> ConfigDict:
+    return make_config(gentle(), {"data.source": ""})

@@ -1,0 +1,9 @@
+"""Paper 1, Table 6: Inception-v3 on D3."""
+
+from ml_collections import ConfigDict
+
+from cxr_jax.recipes import paper1_comparison
+
+
+def get_config() -> ConfigDict:
+    return paper1_comparison("inception_v3", "d3")

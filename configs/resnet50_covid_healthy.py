@@ -1,0 +1,9 @@
+"""Paper 2, Table 4: ResNet50."""
+
+from ml_collections import ConfigDict
+
+from cxr_jax.recipes import paper2
+
+
+def get_config() -> ConfigDict:
+    return paper2("resnet50", head="pooled")

@@ -1,0 +1,3 @@
+from cxr_jax.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""What could make a result look better than it is: leaks, duplicates and shortcuts."""

@@ -1,0 +1,126 @@
+"""An audit's measurements in plain words, worst first, each with what to do."""
+
+from collections.abc import Iterator
+from typing import Any
+
+Audit = dict[str, Any]
+Finding = tuple[str, str, str, str]  # severity, kind, text, advice
+
+PROBE_NAMES = {
+    "border": "the image border alone",
+    "thumbnail": "an 8×8 thumbnail",
+    "metadata": "image size and format alone",
+}
+_SEVERITIES = ("high", "medium", "low")
+_PROBE_ADVICE = {
+    "border": (
+        "The classes differ outside the lungs. Draw every class from the same sources, crop to "
+        "the lungs, and confirm on an outside set."
+    ),
+    "thumbnail": (
+        "Framing or exposure may tell the classes apart, though large opacities can too. Report "
+        "this figure as a baseline."
+    ),
+    "metadata": (
+        "The classes were acquired or saved differently. Draw them from the same sources, and "
+        "export them alike."
+    ),
+}
+
+
+def _shortcuts(audit: Audit) -> Iterator[Finding]:
+    for name, probe in sorted(
+        audit["probes"].items(), key=lambda item: -(item[1]["accuracy"] or 0)
+    ):
+        if probe["alarm"]:
+            text = (
+                f"A classifier that sees {PROBE_NAMES[name]} scores {probe['accuracy']:.1%}, "
+                f"where the majority class gives {probe['majority']:.1%}."
+            )
+            yield (
+                "medium" if name == "thumbnail" else "high",
+                f"{name}_probe",
+                text,
+                _PROBE_ADVICE[name],
+            )
+    for name, column in audit["metadata"].items():
+        if column["alarm"]:
+            yield (
+                "high"
+                if column["balanced_accuracy"] - column["chance"] > 0.4 * (1 - column["chance"])
+                else "medium",
+                "confound",
+                f"The column {name!r} predicts the class: {column['balanced_accuracy']:.1%} "
+                f"balanced accuracy, where chance is {column['chance']:.1%}.",
+                "A model can learn this instead of the disease. Balance the classes on it, or "
+                "report each of its groups separately.",
+            )
+
+
+def _patients(audit: Audit) -> Iterator[Finding]:
+    patients = audit["patients"]
+    if unknown := patients["images_without_patient"]:
+        yield (
+            "low" if patients["count"] else "medium",
+            "patients_unknown",
+            f"The patient is unknown for {unknown} of {audit['data']['images']} images, so one "
+            "person may be in both training and test.",
+            "Add a patient column to a manifest.",
+        )
+    if patients["test_images_of_seen_patients"]:
+        yield (
+            "high",
+            "patient_overlap",
+            f"{patients['test_images_of_seen_patients']} of {audit['test_images']} test images "
+            "show a patient who is also in training or validation.",
+            "Quote the unseen-patient figure, or split with --config.split.by=patient.",
+        )
+    elif audit["test_images"] is None and patients["leak_if_split_by_image"]:
+        yield (
+            "medium" if patients["leak_if_split_by_image"] > 0.05 else "low",
+            "patient_overlap",
+            f"{patients['with_several_images']} patients have several images. A 70/30 split by image would put "
+            f"{patients['leak_if_split_by_image']:.0%} of the test images' patients in training too.",
+            "Split by patient, which is the default outside the papers' configs.",
+        )
+    if several := patients["in_several_classes"]:
+        yield (
+            "low",
+            "patients_in_several_classes",
+            f"{len(several)} patients appear under more than one class.",
+            "Check that their labels belong to different visits; audit.json lists them.",
+        )
+
+
+def _duplicates(audit: Audit) -> Iterator[Finding]:
+    pairs = audit["duplicates"]["pairs"]
+    if leaking := sum(pair["parts"].count("test") == 1 and all(pair["parts"]) for pair in pairs):
+        yield (
+            "high",
+            "duplicate_leak",
+            f"{leaking} pairs of duplicates have one image in the test part and one in training or validation.",
+            "Remove the copies, or split by patient, which keeps them together.",
+        )
+    if clashing := sum(len(set(pair["labels"])) > 1 for pair in pairs):
+        yield (
+            "high",
+            "duplicate_labels",
+            f"{clashing} pairs of duplicates carry two labels.",
+            "Remove the wrong copy of each.",
+        )
+    if pairs:
+        text = (
+            f"{audit['duplicates']['exact']} pairs of images are identical and "
+            f"{audit['duplicates']['near']} nearly so."
+        )
+        yield "low", "duplicates", text, "Keep one of each, so that no radiograph counts twice."
+
+
+def findings(audit: Audit) -> list[dict[str, str]]:
+    found = sorted(
+        [*_shortcuts(audit), *_patients(audit), *_duplicates(audit)],
+        key=lambda f: _SEVERITIES.index(f[0]),
+    )
+    return [
+        dict(zip(("severity", "kind", "text", "advice"), finding, strict=True)) for finding in found
+    ]

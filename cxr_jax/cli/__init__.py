@@ -1,0 +1,88 @@
+"""The `cxr-jax` command. Each module adds its arguments, and imports the library only to run."""
+
+import argparse
+import logging
+import os
+import runpy
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cxr_jax import __version__
+from cxr_jax.cli import (
+    audit,
+    compare,
+    evaluate,
+    explain,
+    export,
+    predict,
+    prepare,
+    reproduce,
+    train,
+)
+from cxr_jax.cli.options import split_overrides
+from cxr_jax.errors import Interrupted, UserError
+
+_COMMANDS = (train, prepare, evaluate, predict, explain, audit, compare, reproduce, export)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="cxr-jax",
+        description="Classify chest X-rays. For research only; not a medical device.",
+    )
+    parser.add_argument("--version", action="version", version=f"cxr-jax {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in _COMMANDS:
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def _log_to_stderr() -> None:
+    logger = logging.getLogger("cxr_jax")
+    logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
+    logger.setLevel(logging.INFO)
+    logging.getLogger("absl").setLevel(logging.ERROR)
+    # These quote header values, which may be private, or warn of a size that is within our limit.
+    warnings.filterwarnings("ignore", module=r"pydicom|PIL")
+
+
+def execute(argv: Sequence[str]) -> int:
+    """Runs one command and returns its exit status."""
+    _log_to_stderr()
+    try:
+        rest, overrides = split_overrides(argv)
+        arguments = _parser().parse_args(rest)
+        if overrides and "overrides" not in arguments:
+            raise UserError(
+                f"This command takes no config keys, such as --config.{next(iter(overrides))}."
+            )
+        arguments.overrides = overrides
+        for plugin in getattr(arguments, "plugin", None) or ():
+            runpy.run_path(plugin)
+        return arguments.run(arguments) or 0
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as stop:
+        print(stop if isinstance(stop, Interrupted) else "Interrupted.", file=sys.stderr)
+        return 130
+
+
+def main(argv: Sequence[str] | None = None) -> NoReturn:
+    from cxr_jax.process import tune_process
+
+    try:
+        tune_process()
+    except OSError as error:
+        sys.exit(f"error: Cannot use the cache ({error}). Set CXR_JAX_CACHE to a writable folder.")
+    sys.exit(execute(sys.argv[1:] if argv is None else argv))

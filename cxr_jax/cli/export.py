@@ -1,0 +1,16 @@
+"""Write a small folder to share: weights, class names and a model card, and nothing private."""
+
+import argparse
+
+from cxr_jax.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_run(parser)
+    parser.add_argument("--out", required=True, metavar="DIR")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from cxr_jax.runs.exporting import export
+
+    print(export(arguments.folder, arguments.out))

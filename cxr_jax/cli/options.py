@@ -1,0 +1,71 @@
+"""Arguments that several commands share."""
+
+import argparse
+from collections.abc import Mapping, Sequence
+
+from cxr_jax.errors import UserError
+
+SOURCE_HELP = (
+    "a name (d1, d2, d3, covid_healthy, kermany, phantom), class folders, a CSV manifest or a "
+    "prepared file"
+)
+_PREFIX = "--config."
+
+
+def split_overrides(argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The ordinary arguments, and each `--config.KEY=VALUE` or `--config.KEY VALUE`."""
+    rest, overrides, words = [], {}, iter(argv)
+    for word in words:
+        if not word.startswith(_PREFIX):
+            rest.append(word)
+            continue
+        key, equals, value = word.removeprefix(_PREFIX).partition("=")
+        overrides[key] = value if equals else next(words, "--")
+        if not equals and overrides[key].startswith("--"):
+            raise UserError(f"{word} needs a value, as in {word}=VALUE.")
+    return rest, overrides
+
+
+def accept_overrides(parser: argparse.ArgumentParser, example: str) -> None:
+    parser.set_defaults(overrides={})
+    parser.epilog = f"Config keys are set as in --config.{example}."
+
+
+def accept_columns(parser: argparse.ArgumentParser) -> None:
+    accept_overrides(parser, "data.columns.path=NAME, for a manifest's own column names")
+
+
+def columns(overrides: Mapping[str, str]) -> dict[str, str]:
+    for key in overrides:
+        if key not in (f"data.columns.{role}" for role in ("path", "label", "patient", "split")):
+            raise UserError(
+                f"This command takes --config.data.columns.path, .label, .patient and .split, not {key}."
+            )
+    return {key.rpartition(".")[2]: name for key, name in overrides.items()}
+
+
+def add_plugin(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        metavar="FILE.py",
+        help="run this file first, to register your own model",
+    )
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="RUN", help="a run or an export")
+    add_plugin(parser)
+
+
+def add_paths(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="images, folders or manifests")
+    accept_columns(parser)
+
+
+def add_skip_bad(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--skip-bad-files",
+        action="store_true",
+        help="leave out, and count, files that cannot be read",
+    )

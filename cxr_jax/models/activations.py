@@ -1,0 +1,69 @@
+"""Reading a model's named activations, and Grad-CAM on them. Nothing here knows an architecture."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from cxr_jax.errors import UserError
+from cxr_jax.models.layers import Activation
+
+Arrays = dict[str, jax.Array]
+_MAPS = {"features": "gradcam", "attention": "attention_gradcam"}
+
+
+def apply_with_activations(
+    model: nn.Module,
+    variables: Any,
+    images: jax.Array,
+    nudges: Mapping[str, jax.Array] | None = None,
+) -> tuple[jax.Array, Arrays]:
+    """Logits and every named activation, with `nudges` added to those that it names."""
+    seen: Arrays = {}
+
+    def record(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
+        value = call(*args, **kwargs)
+        if isinstance(context.module, Activation) and context.method_name == "__call__":
+            label = context.module.label
+            seen[label] = value = value + nudges[label] if nudges and label in nudges else value
+        return value
+
+    with nn.intercept_methods(record):
+        logits = model.apply(variables, images, train=False)
+    return jnp.asarray(logits), seen
+
+
+def require(activations: Mapping[str, Any], label: str) -> Any:
+    if label not in activations:
+        raise UserError(
+            f"This model names no {label!r} activation. Wrap one in cxr_jax.Activation({label!r})."
+        )
+    return activations[label]
+
+
+def heat_maps(
+    model: nn.Module, variables: Any, images: jax.Array, targets: jax.Array
+) -> tuple[jax.Array, Arrays]:
+    """Logits, and coarse maps (N, h, w) for each image's target class; -1 means the predicted one.
+
+    Grad-CAM is Selvaraju et al.'s, on the logit: a probability's gradient vanishes when it nears 1.
+    """
+    shapes = jax.eval_shape(lambda: apply_with_activations(model, variables, images)[1])
+    require(shapes, "features")
+
+    def score(nudges: Arrays) -> tuple[jax.Array, tuple[jax.Array, Arrays]]:
+        logits, seen = apply_with_activations(model, variables, images, nudges)
+        chosen = jnp.where(targets < 0, logits.argmax(-1), targets)
+        return jnp.take_along_axis(logits, chosen[:, None], -1).sum(), (logits, seen)
+
+    zeros = {label: jnp.zeros_like(shapes[label]) for label in _MAPS if label in shapes}
+    gradients, (logits, seen) = jax.grad(score, has_aux=True)(zeros)
+    maps = {
+        _MAPS[label]: nn.relu((gradient.mean((1, 2), keepdims=True) * seen[label]).sum(-1))
+        for label, gradient in gradients.items()
+    }
+    if "attention" in seen:
+        maps["attention"] = seen["attention"][..., 0]
+    return logits, maps

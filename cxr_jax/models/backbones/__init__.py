@@ -1,0 +1,1 @@
+"""Backbones: from normalised images (N, H, W, 3) to a feature map. One architecture a file."""

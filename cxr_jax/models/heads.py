@@ -1,0 +1,113 @@
+"""Heads: from a backbone's feature map (N, H, W, C) to logits."""
+
+import functools
+from collections.abc import Callable
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from cxr_jax import ops
+from cxr_jax.models.layers import Activation, Normalised, conv
+
+
+def _dense(x: jax.Array, name: str, features: int) -> jax.Array:
+    # Glorot is the default of Keras and of MATLAB, in which the papers were written.
+    return nn.Dense(features, kernel_init=nn.initializers.glorot_uniform(), name=name)(x)
+
+
+def _dropout(x: jax.Array, rate: float, train: bool) -> jax.Array:
+    return nn.Dropout(rate, deterministic=not train)(x)
+
+
+def _flatten(x: jax.Array) -> jax.Array:
+    return x.reshape(len(x), -1)
+
+
+class SpatialAttention(nn.Module):
+    """Woo et al.'s spatial attention: (N, H, W, C) to a map (N, H, W, 1) between 0 and 1."""
+
+    @nn.compact
+    def __call__(self, features: jax.Array) -> jax.Array:
+        chex.assert_rank(features, 4)
+        summary = jnp.stack([features.mean(-1), features.max(-1)], -1)
+        return Activation("attention")(nn.sigmoid(conv(summary, "conv", 1, 7)))
+
+
+class Head(nn.Module):
+    """Subclasses give the embedding; the last layer is the same for all."""
+
+    num_classes: int
+
+    def embed(self, features: jax.Array, train: bool) -> jax.Array:
+        raise NotImplementedError
+
+    def before_logits(self, embedding: jax.Array, train: bool) -> jax.Array:
+        return embedding
+
+    @nn.compact
+    def __call__(self, features: jax.Array, *, train: bool) -> jax.Array:
+        embedding = Activation("embedding")(self.embed(features, train))
+        return _dense(self.before_logits(embedding, train), "logits", self.num_classes)
+
+
+class FlattenHead(Head):
+    dropout: float = 0.5
+
+    def embed(self, features: jax.Array, train: bool) -> jax.Array:
+        return nn.relu(_dense(_dropout(_flatten(features), self.dropout, train), "hidden", 256))
+
+
+class AttentionHead(FlattenHead):
+    """The attention map is one more channel beside the features; it does not multiply them."""
+
+    keep_features: bool = True
+
+    def embed(self, features: jax.Array, train: bool) -> jax.Array:
+        attention = SpatialAttention(name="attention")(features)
+        joined = jnp.concatenate([features, attention], -1) if self.keep_features else attention
+        return super().embed(joined, train)
+
+
+class RENetHead(Head):
+    def embed(self, features: jax.Array, train: bool) -> jax.Array:
+        wide = nn.relu(_dense(_flatten(features), "wide", 1000))
+        return nn.relu(_dense(_dropout(wide, 0.5, train), "hidden", 64))
+
+    def before_logits(self, embedding: jax.Array, train: bool) -> jax.Array:
+        return _dropout(embedding, 0.2, train)
+
+
+class PooledHead(Head):
+    def embed(self, features: jax.Array, train: bool) -> jax.Array:
+        return nn.relu(_dense(features.mean((1, 2)), "hidden", 64))
+
+
+class LuzHead(Head):
+    def embed(self, features: jax.Array, train: bool) -> jax.Array:
+        layers = Normalised(train, epsilon=1e-3)
+        x = _dropout(layers.norm(features.mean((1, 2)), "pooled_norm", None), 0.7, train)
+        x = _dropout(layers.norm(_dense(x, "wide", 512), "wide_norm", nn.swish), 0.5, train)
+        return layers.norm(_dense(x, "hidden", 128), "hidden_norm", nn.swish)
+
+
+class NCOVnetHead(Head):
+    def embed(self, features: jax.Array, train: bool) -> jax.Array:
+        pooled = ops.avg_pool(features, min(4, *features.shape[1:3]))
+        return nn.relu(_dense(_flatten(pooled), "hidden", 256))
+
+    def before_logits(self, embedding: jax.Array, train: bool) -> jax.Array:
+        return _dropout(embedding, 0.5, train)
+
+
+HEADS: dict[str, Callable[[int], nn.Module]] = {
+    "attention": AttentionHead,
+    "attention_only": functools.partial(AttentionHead, keep_features=False),
+    "flatten": FlattenHead,
+    "flatten_light": functools.partial(FlattenHead, dropout=0.4),
+    "renet": RENetHead,
+    "pooled": PooledHead,
+    "luz": LuzHead,
+    "ncovnet": NCOVnetHead,
+}

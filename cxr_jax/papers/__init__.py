@@ -1,0 +1,1 @@
+"""Every table and figure of results in the two papers, each made by one command."""

@@ -1,0 +1,89 @@
+"""How large a model is, and roughly how long its runs will take on this machine."""
+
+import functools
+import math
+import time
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from ml_collections import ConfigDict
+
+from cxr_jax import ops
+from cxr_jax.data.examples import Example, class_counts
+from cxr_jax.data.loading import packed_file
+from cxr_jax.data.sources import list_source
+from cxr_jax.errors import Unavailable
+from cxr_jax.models import create_model
+from cxr_jax.papers.study import Study
+
+
+class Size(NamedTuple):
+    trainable: int
+    flops: float  # of one image's forward pass, by direct convolution
+
+
+@functools.cache
+def _size(name: str, head: str, classes: int, side: int) -> Size:
+    model, image = create_model(name, classes, head=head), jnp.zeros((1, side, side, 3))
+    with ops.plain_ops():
+        variables = jax.eval_shape(
+            functools.partial(model.init, train=False), jax.random.key(0), image
+        )
+        lowered = jax.jit(functools.partial(model.apply, train=False)).lower(variables, image)
+    params = (
+        variables["params"]["head"]
+        if getattr(model, "freeze_backbone", False)
+        else variables["params"]
+    )
+    costs = lowered.cost_analysis() or lowered.compile().cost_analysis()
+    return Size(sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(params)), costs["flops"])
+
+
+def model_size(config: ConfigDict, classes: int) -> Size:
+    return _size(config.model.name, config.model.head, classes, config.data.image_size)
+
+
+def _product_rate() -> float:
+    matrix, square = jnp.ones((2048, 2048)), jax.jit(lambda m: m @ m)
+    square(matrix).block_until_ready()
+    start = time.perf_counter()
+    square(matrix).block_until_ready()
+    return 2 * 2048**3 / (time.perf_counter() - start)
+
+
+def _examples(config: ConfigDict) -> list[Example]:
+    try:
+        packed = packed_file(config.data.source)
+        return (
+            packed.open().examples
+            if packed
+            else list_source(config.data.source, config.data.columns.to_dict()).examples
+        )
+    except Unavailable:  # its rows will say so
+        return []
+
+
+def estimate(study: Study) -> str:
+    runs, passes, flops = 0, 0.0, 0.0
+    for name in study.selected:
+        config = study.config(name)
+        waiting = sum(
+            not (study.folder(name, index) / "metrics.json").exists() for index in study.indices
+        )
+        if waiting and (examples := _examples(config)):
+            images = (
+                waiting
+                * config.train.epochs
+                * len(examples)
+                * (1 - config.split.test)
+                * (1 - config.split.validation)
+            )
+            runs, passes = runs + waiting, passes + images
+            flops += 3 * images * model_size(config, len(class_counts(examples))).flops
+    hours = flops / _product_rate() / 3600
+    duration = f"{hours:.1f} hours" if hours >= 1 else f"{math.ceil(60 * hours)} minutes"
+    return (
+        f"Estimated cost: {runs} runs to train, {passes:,.0f} training images, {flops / 1e12:,.1f} TFLOP. "
+        f"That is roughly {duration} at this machine's matrix rate, plus compilation."
+    )

@@ -1,0 +1,1 @@
+"""ImageNet weights: where they come from, and how they become Flax variables."""

@@ -1,0 +1,198 @@
+"""A trained model with its class names and preprocessing, ready for files or arrays."""
+
+import collections
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from PIL import Image
+
+from cxr_jax.data.images import Images, as_image_list, grey_pixels, load_images, resize
+from cxr_jax.data.levels import BadImage
+from cxr_jax.errors import UserError, suggestion
+from cxr_jax.evaluation.calibration import softmax
+from cxr_jax.models import create_model
+from cxr_jax.models.activations import apply_with_activations, heat_maps, require
+from cxr_jax.models.network import Normalisation
+from cxr_jax.ops import plain_ops
+
+
+@dataclasses.dataclass(frozen=True)
+class Explanation:
+    """Heat maps at the image's own size, from 0 to 1; high is important.
+
+    `maps` has "gradcam" and, for attention models, "attention_gradcam" and the raw "attention".
+    A Grad-CAM map is scaled to a peak of 1, or is all zero where nothing speaks for the class.
+    """
+
+    label: str
+    probability: float
+    image: np.ndarray
+    maps: dict[str, np.ndarray]
+
+    @property
+    def empty(self) -> list[str]:
+        return [name for name, heat in self.maps.items() if not heat.any()]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.maps["gradcam"], dtype)
+
+
+def enlarge(name: str, heat: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    large = np.array(Image.fromarray(heat).resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
+    return large / large.max() if name != "attention" and large.max() > 0 else large
+
+
+def _raising(images: Iterable[np.ndarray | BadImage]) -> Iterator[np.ndarray]:
+    for image in images:
+        if isinstance(image, BadImage):
+            raise image
+        yield image
+
+
+class Classifier:
+    """`spec` is the model's entry in run.json or model.json."""
+
+    def __init__(
+        self,
+        spec: dict[str, Any],
+        variables: Any,
+        temperature: float = 1.0,
+        thresholds: dict[str, float] | None = None,
+        dtype: str = "float32",
+    ) -> None:
+        self.thresholds = (
+            thresholds or {}
+        )  # for each class, the probability that gives the chosen sensitivity
+        self.spec, self.temperature, self._dtype = spec, temperature, dtype
+        self.classes: list[str] = list(spec["classes"])
+        self.image_size: int = spec["image_size"]
+        self.model = create_model(spec["name"], len(self.classes), head=spec["head"])
+        self.variables = jax.tree.map(lambda leaf: jnp.asarray(leaf, dtype), variables)
+        self._normalisation = Normalisation(spec["mean"], spec["std"])
+        self._on_cpu = jax.default_backend() == "cpu"
+        self._batch_size = 16 if self._on_cpu else 128
+
+    def _inputs(self, pixels: jax.Array) -> jax.Array:
+        return self._normalisation.apply(pixels / 255).astype(self._dtype)
+
+    @functools.cached_property
+    def _forward(self) -> Callable[..., Any]:
+        def forward(variables: Any, pixels: jax.Array) -> dict[str, jax.Array]:
+            logits, seen = apply_with_activations(self.model, variables, self._inputs(pixels))
+            return {
+                "logits": logits,
+                **{name: seen[name] for name in ("embedding",) if name in seen},
+            }
+
+        return jax.jit(forward)
+
+    @functools.cached_property
+    def _maps(self) -> Callable[..., Any]:
+        return jax.jit(
+            lambda variables, pixels, targets: heat_maps(
+                self.model, variables, self._inputs(pixels), targets
+            )
+        )
+
+    def _in_batches(
+        self,
+        function: Callable[..., Any],
+        examples: Iterable[tuple[Any, ...]],
+        size: int,
+        smallest: int = 1,
+    ) -> Iterator[Any]:
+        """Each example's share of `function(*batch)`. Batches take few sizes, as each is compiled."""
+
+        def run(batch: list[tuple[Any, ...]], padded_size: int) -> list[Any]:
+            padded = batch + batch[:1] * (padded_size - len(batch))
+            outputs = function(*map(np.stack, zip(*padded, strict=True)))
+            leaves, structure = jax.tree.flatten(jax.device_get(outputs))
+            return [
+                structure.unflatten([leaf[row].astype(np.float32) for leaf in leaves])
+                for row in range(len(batch))
+            ]
+
+        stream = iter(examples)
+        pending: collections.deque[Future[list[Any]]] = collections.deque()
+        # Two batches at a time keep the cores busy through each one's serial stretches.
+        with ThreadPoolExecutor(2) as pool:
+            while batch := list(itertools.islice(stream, size)):
+                padded_size = (
+                    size
+                    if pending
+                    else min(size, max(smallest, 1 << (len(batch) - 1).bit_length()))
+                )
+                pending.append(pool.submit(run, batch, padded_size))
+                if len(pending) > 2:
+                    yield from pending.popleft().result()
+            for future in pending:
+                yield from future.result()
+
+    def outputs(self, pixels: Iterable[np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
+        """The "probabilities" and "embedding" of each image, which is uint8 at the model's size."""
+        forward = functools.partial(self._forward, self.variables)
+        for output in self._in_batches(forward, zip(pixels, strict=True), self._batch_size):
+            yield {**output, "probabilities": softmax(output["logits"], self.temperature)}
+
+    def coarse_maps(
+        self,
+        pixels: Iterable[np.ndarray],
+        targets: Iterable[int] | None = None,
+        variables: Any = None,
+    ) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
+        """Each image's logits and unscaled maps, for its class in `targets` or else the predicted one."""
+        maps = functools.partial(self._maps, self.variables if variables is None else variables)
+        examples = zip(pixels, itertools.repeat(-1) if targets is None else targets, strict=False)
+        return self._in_batches(maps, examples, 2 if self._on_cpu else 16, smallest=2)
+
+    @functools.cached_property
+    def has_heat_maps(self) -> bool:
+        images = jax.ShapeDtypeStruct((1, self.image_size, self.image_size, 3), self._dtype)
+        with plain_ops():
+            return (
+                "features"
+                in jax.eval_shape(
+                    functools.partial(apply_with_activations, self.model), self.variables, images
+                )[1]
+            )
+
+    def _outputs_of(self, images: Images) -> list[dict[str, np.ndarray]]:
+        return list(self.outputs(_raising(load_images(as_image_list(images), self.image_size))))
+
+    def predict(self, images: Images) -> np.ndarray:
+        """Calibrated probabilities (n, classes) for one or several files or arrays."""
+        return np.array([output["probabilities"] for output in self._outputs_of(images)]).reshape(
+            -1, len(self.classes)
+        )
+
+    def features(self, images: Images) -> np.ndarray:
+        """The activations (n, width) that the last layer reads."""
+        return np.array([require(output, "embedding") for output in self._outputs_of(images)])
+
+    def class_index(self, label: str | None) -> int:
+        if label is not None and label not in self.classes:
+            raise UserError(f"This model has no class {label!r}. {suggestion(label, self.classes)}")
+        return -1 if label is None else self.classes.index(label)
+
+    def explain(self, images: Images, label: str | None = None) -> list[Explanation]:
+        """Heat maps for the class `label`, or else for each image's predicted class."""
+        target = self.class_index(label)
+        originals = [grey_pixels(image) for image in as_image_list(images)]
+        results = self.coarse_maps(
+            (resize(original, self.image_size) for original in originals), itertools.repeat(target)
+        )
+        explanations = []
+        for original, (logits, maps) in zip(originals, results, strict=True):
+            chosen = target if target >= 0 else int(logits.argmax())
+            order = sorted(maps, key=lambda name: (name != "gradcam", name == "attention"))
+            large = {name: enlarge(name, maps[name], original.shape) for name in order}
+            probability = float(softmax(logits, self.temperature)[chosen])
+            explanations.append(Explanation(self.classes[chosen], probability, original, large))
+        return explanations

@@ -1,0 +1,1 @@
+"""Optimisers, the pmapped step and the loop."""
