@@ -1,20 +1,50 @@
 """Process-wide settings that make runs faster. Importing cxr_jax never applies them."""
 
 import ctypes
+import functools
+import mmap
 import os
 import platform
 import sys
+import threading
+import time
 
 from cxr_jax.files import cache_folder
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_SLACK_BYTES = 128 << 20
 
 
+def _release_stale_pages(libc: ctypes.CDLL) -> None:
+    """Bounds fragmentation, which would otherwise double or triple the memory in use.
+
+    Memory grows only while a step is filling its buffers. Trimming then frees the holes that
+    earlier steps left, and never the pages that the next step will reuse.
+    """
+    statistics, limit = os.open("/proc/self/statm", os.O_RDONLY), 0
+
+    def resident() -> int:
+        return int(os.pread(statistics, 100, 0).split()[1]) * mmap.PAGESIZE
+
+    while True:
+        if resident() > limit:
+            libc.malloc_trim(0)
+            limit = max(limit, resident() + _SLACK_BYTES)
+        time.sleep(0.025)
+
+
+@functools.cache
 def keep_freed_memory() -> None:
     """Stops glibc from returning large blocks, which every step would then fault in afresh."""
     if platform.libc_ver()[0] == "glibc":
-        for setting, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1), (_M_ARENA_MAX, 1)):
-            ctypes.CDLL(None).mallopt(setting, value)
+        libc = ctypes.CDLL(None)
+        for setting, value in (
+            (_M_MMAP_MAX, 0),
+            (_M_TRIM_THRESHOLD, -1),
+            (_M_ARENA_MAX, 1),
+        ):
+            libc.mallopt(setting, value)
+        threading.Thread(target=_release_stale_pages, args=(libc,), daemon=True).start()
 
 
 def tune_process() -> None:

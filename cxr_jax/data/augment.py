@@ -36,13 +36,21 @@ def apply_transform(image: jax.Array, transform: Transform, fill: str) -> jax.Ar
     """One (H, W) image in [0, 1], sampled bilinearly. `fill` is "nearest" or "zero"."""
     height, width = image.shape
     cy, cx = (height - 1) / 2, (width - 1) / 2
-    y, x = jnp.meshgrid(jnp.arange(height) - cy, jnp.arange(width) - cx, indexing="ij")
     # Each output pixel is traced back to its source, so the steps run in reverse.
     zoom = jnp.where(transform.flip, -transform.zoom, transform.zoom)
-    x, y = x * zoom[0], y * zoom[1]
     shear, angle = jnp.deg2rad(transform.shear), jnp.deg2rad(transform.rotation)
-    x, y = x - jnp.sin(shear) * y + transform.shift[0], jnp.cos(shear) * y + transform.shift[1]
-    x, y = jnp.cos(angle) * x - jnp.sin(angle) * y, jnp.sin(angle) * x + jnp.cos(angle) * y
+    rotation = jnp.array([[jnp.cos(angle), -jnp.sin(angle)], [jnp.sin(angle), jnp.cos(angle)]])
+    rest = jnp.array(
+        [
+            [zoom[0], -jnp.sin(shear) * zoom[1], transform.shift[0]],
+            [0, jnp.cos(shear) * zoom[1], transform.shift[1]],
+        ]
+    )
+    pixels = jnp.stack(
+        [*jnp.meshgrid(jnp.arange(width) - cx, jnp.arange(height) - cy), jnp.ones(image.shape)]
+    )
+    # A GPU's default precision would misplace pixels.
+    x, y = jnp.einsum("ij,jk,khw->ihw", rotation, rest, pixels, precision="highest")
     moved = map_coordinates(image, [y + cy, x + cx], order=1, mode="nearest")
     if fill == "zero":
         moved = jnp.where((jnp.abs(x) <= cx) & (jnp.abs(y) <= cy), moved, 0)

@@ -23,9 +23,12 @@ def _column_key(name: str) -> str:
     return "_".join(name.casefold().split())
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
+def _rows(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
     reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=delimiter != "\t"
+        io.StringIO(text, newline=""),
+        delimiter=delimiter,
+        skipinitialspace=delimiter != "\t",
+        strict=strict,
     )
     for number, row in enumerate(reader, start=1):
         cells = [unescape_cell(cell.strip()) for cell in row]
@@ -36,11 +39,13 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
 def _find_header(path: Path, text: str, path_column: str) -> tuple[list[str], Iterator[Row]]:
     """The first row that names the path column, under whichever delimiter makes it do so."""
     for delimiter in ",;\t":
-        rows = _rows(text, delimiter)
-        for _, cells in itertools.islice(rows, _HEADER_WITHIN):
+        for number, cells in itertools.islice(_rows(text, delimiter, strict=False), _HEADER_WITHIN):
             header = [_column_key(cell) for cell in cells]
             if path_column in header:
-                return header, rows
+                # Otherwise an unclosed quote would silently swallow the rows after it.
+                return header, (
+                    row for row in _rows(text, delimiter, strict=True) if row[0] > number
+                )
     start = text.strip().partition("\n")[0].strip()[:200]
     raise UserError(
         f"{path} has no column {path_column!r}; it starts with {start!r}. "
@@ -102,10 +107,6 @@ def _example(
         if names[role] in values and not own[role]:
             raise UserError(
                 f"{where}, column {names[role]!r}: the cell is empty. Fill it in or remove the row."
-            )
-        if "\n" in own[role]:
-            raise UserError(
-                f"{where}, column {names[role]!r}: the cell spans lines. Look for an unclosed quote."
             )
     part = part_named(own["split"])
     if labelled and own["split"] and not part:

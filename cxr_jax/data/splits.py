@@ -59,12 +59,17 @@ def check_one_label_each(examples: Sequence[Example], identical: Pairs) -> None:
 
 
 def deal(
-    labels: np.ndarray, groups: np.ndarray, shares: Sequence[float], seed: Sequence[int]
+    labels: np.ndarray,
+    groups: np.ndarray,
+    shares: Sequence[float],
+    seed: Sequence[int],
+    owed: Sequence[int] | None = None,
 ) -> np.ndarray:
     """Deals whole groups to parts so that each part gets its share of every class.
 
     Each group goes to the part that is furthest behind on the group's classes (Sainte-Laguë's
     rule). Groups of several images go first, which leaves single images to even things out.
+    `owed` is the least number of groups of each class for each part; by default, one.
     """
     members: dict[int, collections.Counter[int]] = collections.defaultdict(collections.Counter)
     for group, label in zip(groups.tolist(), labels.tolist(), strict=True):
@@ -78,16 +83,12 @@ def deal(
     totals = collections.Counter(labels.tolist())
     groups_left = collections.Counter(label for counts in members.values() for label in counts)
     held: list[collections.Counter[int]] = [collections.Counter() for _ in shares]
+    debts = {c: np.repeat(range(len(shares)), owed or 1).tolist() for c in totals}
     part_of = {}
     for group in order:
         counts = members[group]
         # A class that is running out of groups must still reach every part.
-        lacking = [[p for p, have in enumerate(held) if not have[label]] for label in counts]
-        urgent = [
-            parts
-            for label, parts in zip(counts, lacking, strict=True)
-            if len(parts) >= groups_left[label]
-        ]
+        urgent = [debts[c] for c in counts if len(debts[c]) >= groups_left[c]]
         part_of[group] = part = min(
             urgent[0] if urgent else range(len(shares)),
             key=lambda p: (
@@ -96,6 +97,9 @@ def deal(
         )
         held[part].update(counts)
         groups_left.subtract(counts.keys())
+        for c in counts:
+            if part in debts[c]:
+                debts[c].remove(part)
     return np.array([part_of[group] for group in groups.tolist()], int)
 
 
@@ -127,7 +131,9 @@ def make_split(
         if part in parts or not len(rows):
             return
         shares = [1.0] * settings.folds if by_fold else [1 - share, share]
-        dealt = deal(labels[rows], groups[rows], shares, [seed, PARTS.index(part), repeat])
+        # What the test part leaves must still be enough for training and validation.
+        owed = [2, 1] if part == "test" and not by_fold else None
+        dealt = deal(labels[rows], groups[rows], shares, [seed, PARTS.index(part), repeat], owed)
         parts[rows[dealt == (settings.index if by_fold else 1)]] = part
 
     scheme, index = settings.scheme, settings.index

@@ -25,6 +25,19 @@ def take_pixels(x: jax.Array, index: np.ndarray) -> jax.Array:
     return pixels.reshape(*index.shape, -1)
 
 
+def take_pixels_alone(x: jax.Array, index: np.ndarray) -> jax.Array:
+    """Fused with its neighbours, a gather is not vectorised and takes up to ten times as long.
+
+    JAX 0.10 fuses across an optimization barrier, but no version fuses across a conditional.
+    """
+    return jax.lax.cond(
+        jax.lax.optimization_barrier(jnp.array(True)),
+        lambda pixels: take_pixels(pixels, index),
+        lambda pixels: jnp.zeros((*index.shape, pixels.shape[-1]), pixels.dtype),
+        x.reshape(-1, x.shape[-1]),
+    )
+
+
 def window_index(
     shape: tuple[int, ...], window: Pair, strides: Pair, padding: Padding
 ) -> np.ndarray:

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cxr_jax.ops.windows import take_pixels, window_index
+from cxr_jax.ops.windows import take_pixels_alone, window_index
 
 # Interpolation points, besides infinity. Larger tiles round too much in float32.
 _POINTS = {
@@ -68,17 +68,14 @@ def _tiles(x: jax.Array, tile: int, halo: int) -> jax.Array:
     padding = ((halo, halo + -x.shape[1] % tile), (halo, halo + -x.shape[2] % tile))
     side = tile + 2 * halo
     index = window_index(x.shape, (side, side), (tile, tile), padding)
-    # Fused with its neighbours, the gather is no longer vectorised and takes ten times as long.
-    pixels = jax.lax.optimization_barrier(x.reshape(-1, x.shape[-1]))
-    return jax.lax.optimization_barrier(take_pixels(pixels, index.ravel()))
+    return take_pixels_alone(x, index.ravel())
 
 
 def _untile(tiles: jax.Array, shape: tuple[int, ...], tile: int) -> jax.Array:
     batch, height, width = shape[:3]
     rows, columns = math.ceil(height / tile), math.ceil(width / tile)
-    index = np.arange(tiles.size // tiles.shape[-1]).reshape(tile, tile, batch, rows, columns)
-    index = index.transpose(2, 3, 0, 4, 1).reshape(batch, rows * tile, columns * tile)
-    return take_pixels(tiles, index[:, :height, :width])
+    grid = tiles.reshape(tile, tile, batch, rows, columns, -1).transpose(2, 3, 0, 4, 1, 5)
+    return grid.reshape(batch, rows * tile, columns * tile, -1)[:, :height, :width]
 
 
 def transform_kernel(kernel: jax.Array, tile: int) -> jax.Array:

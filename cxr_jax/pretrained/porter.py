@@ -43,6 +43,13 @@ def torch_axes(rank: int) -> tuple[int, ...]:
     return (2, 3, 1, 0) if rank == 4 else tuple(reversed(range(rank)))
 
 
+def torch_shapes(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, tuple[int, ...]]:
+    return {
+        torch_name(key): tuple(shape[axis] for axis in np.argsort(torch_axes(len(shape))))
+        for key, shape in shapes.items()
+    }
+
+
 def read_tensors(path: Path, unused: tuple[str, ...] = ()) -> Flat:
     try:
         with safetensors.safe_open(path, "numpy") as file:
@@ -80,11 +87,7 @@ def port(tensors: Flat, backbone: nn.Module, origin: object) -> Flat:
     if any(name.startswith("params/") for name in tensors):
         check_shapes(tensors, shapes, origin)
         return tensors
-    expected = {
-        torch_name(key): tuple(shape[axis] for axis in np.argsort(torch_axes(len(shape))))
-        for key, shape in shapes.items()
-    }
-    check_shapes(tensors, expected, origin)
+    check_shapes(tensors, torch_shapes(shapes), origin)
     return {
         key: np.ascontiguousarray(
             tensors[torch_name(key)].transpose(torch_axes(len(shape))), np.float32

@@ -121,7 +121,7 @@ class Steps:
 
 def replicate(tree: Any) -> Any:
     """Places a tree as the steps return it, so that their first call compiles what later ones use."""
-    return jax.pmap(lambda tree, _: tree, in_axes=(None, 0), out_axes=None)(
+    return jax.pmap(lambda tree, _: tree, AXIS, in_axes=(None, 0), out_axes=None)(
         tree, np.zeros(jax.local_device_count())
     )
 

@@ -1,0 +1,1 @@
+"""Side-by-side measurements. `python -m scripts.benchmarks --help` lists them."""

@@ -1,0 +1,48 @@
+"""One contender's process: it sets a task up, then times it whenever the driver asks."""
+
+import dataclasses
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from cxr_jax.process import keep_freed_memory
+
+CLASSES = 3
+STEPS_IN_A_GPU_CALL = 16
+_AT_LEAST_SECONDS = 0.7
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    kind: str  # "epoch", "step", "infer" or "decode"
+    model: str = "attn_vgg16"
+    size: int = 150
+    batch: int = 12
+    folder: str = ""  # the driver's images
+    variant: str = ""
+
+
+Work = Callable[[], int]  # does the work once, waits for it, and returns its number of images
+
+
+def random_images(task: Task) -> np.ndarray:
+    return np.random.default_rng(0).integers(0, 256, (task.batch, task.size, task.size), np.uint8)
+
+
+def serve(setups: Mapping[str, Callable[[Task], Work]]) -> None:
+    keep_freed_memory()
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # libraries print to stdout
+    task = Task(**json.loads(sys.argv[1]))
+    work = setups[task.kind](task)
+    work()
+    print("ready", file=replies)
+    for _ in sys.stdin:
+        images, start = 0, time.perf_counter()
+        while (seconds := time.perf_counter() - start) < _AT_LEAST_SECONDS:
+            images += work()
+        print(images / seconds, file=replies)

@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics as reference
+
+from cxr_jax.evaluation.calibration import calibration, fit_temperature, softmax, threshold_for
+from cxr_jax.evaluation.comparison import mcnemar
+from cxr_jax.evaluation.intervals import headline_intervals
+from cxr_jax.evaluation.metrics import HEADLINE, classification_metrics, headline_metrics
+
+
+@given(st.integers(0, 999), st.integers(2, 5), st.integers(0, 60))
+def test_metrics_match_scikit_learn(seed, classes, extra):
+    rng = np.random.default_rng(seed)
+    labels = np.concatenate([np.arange(classes), rng.integers(0, classes, extra)])
+    probabilities = softmax(rng.integers(0, 3, (len(labels), classes)))  # with many ties
+    guesses, ours = (
+        probabilities.argmax(-1),
+        classification_metrics(labels, probabilities, "abcde"[:classes]),
+    )
+    assert [ours[name] for name in HEADLINE] == pytest.approx(
+        [
+            reference.accuracy_score(labels, guesses),
+            reference.balanced_accuracy_score(labels, guesses),
+            reference.f1_score(labels, guesses, average="macro"),
+            reference.matthews_corrcoef(labels, guesses),
+            reference.roc_auc_score(np.eye(classes)[labels], probabilities),
+        ]
+    )
+    theirs = reference.precision_recall_fscore_support(labels, guesses, zero_division=0)
+    for name, values in zip(("precision", "recall", "f1", "n"), theirs, strict=True):
+        assert [row[name] for row in ours["per_class"].values()] == pytest.approx(values)
+    assert ours["confusion_matrix"] == reference.confusion_matrix(labels, guesses).tolist()
+
+
+@pytest.mark.parametrize(
+    ("counts", "accuracy", "mcc", "f1"),
+    [
+        ((633, 12, 12, 633), 98.14, 0.96, 0.98),
+        ((628, 8, 17, 637), 98.06, 0.96, 0.98),
+        ((625, 26, 20, 619), 96.43, 0.93, 0.96),
+        ((629, 22, 16, 623), 97.05, 0.94, 0.97),
+    ],
+)
+def test_paper_2_table_4(counts, accuracy, mcc, f1):
+    labels, guesses = np.repeat([0, 1, 0, 1], counts), np.repeat([0, 0, 1, 1], counts)
+    ours = classification_metrics(labels, np.eye(2)[guesses], ["covid", "healthy"])
+    covid = ours["per_class"]["covid"]
+    assert [round(value, 2) for value in (100 * ours["accuracy"], ours["mcc"], covid["f1"])] == [
+        accuracy,
+        mcc,
+        f1,
+    ]
+    assert covid["specificity"] == counts[3] / (counts[1] + counts[3])
+
+
+def correlated_sample(rng, patients):
+    """Most of an image's difficulty belongs to its patient."""
+    groups = np.repeat(np.arange(patients), rng.integers(1, 6, patients))
+    labels = rng.integers(0, 2, patients)[groups]
+    margin = 2 * labels - 1 + rng.normal(0, 1.2, patients)[groups] + rng.normal(0, 0.3, len(groups))
+    return labels, softmax(np.stack([0 * margin, margin], 1)), groups
+
+
+def test_intervals_cover_95_percent_with_correlated_images():
+    rng = np.random.default_rng(0)
+    labels, probabilities, _ = correlated_sample(rng, 200_000)
+    truth = headline_metrics(labels, probabilities, np.ones(len(labels)))
+    trials = [headline_intervals(*correlated_sample(rng, 100)) for _ in range(300)]
+    coverage = {
+        name: np.mean([t[name][0] <= truth[name] <= t[name][1] for t in trials])
+        for name in HEADLINE
+    }
+    print(coverage)
+    assert all(0.915 <= share <= 0.975 for share in coverage.values())
+
+
+def test_a_perfect_score_on_few_patients_is_not_certain():
+    labels = np.arange(20) % 2
+    intervals = headline_intervals(labels, np.eye(2)[labels], np.arange(20))
+    assert intervals["accuracy"] == pytest.approx([0.8316, 1], abs=1e-4)  # Clopper and Pearson's
+    assert all(low < 0.9 for low, _ in intervals.values())
+
+
+def test_temperature_recovers_overconfidence():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 1.5, (4000, 3))
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(-1)
+    temperature = fit_temperature(3 * logits, labels)
+    assert temperature == pytest.approx(3, rel=0.06)
+    before, after = (calibration(softmax(3 * logits, t), labels) for t in (1, temperature))
+    assert after["ece"] < 0.03 < 0.15 < before["ece"]
+    assert after["brier"] == pytest.approx(
+        reference.brier_score_loss(labels, softmax(3 * logits, temperature))
+    )
+
+
+def test_thresholds_and_mcnemar():
+    assert threshold_for(np.arange(1, 21) / 20, 0.95) == 0.1
+    assert mcnemar(1, 9) == pytest.approx(22 / 1024)
+    assert mcnemar(0, 0) == 1

@@ -1,0 +1,94 @@
+import flax.linen as nn
+import numpy as np
+import pytest
+from PIL import Image
+
+import cxr_jax
+from cxr_jax.data.loading import open_source
+from cxr_jax.data.phantom import make_phantom
+from cxr_jax.explain.checks import mask_scores
+from cxr_jax.files import read_json
+
+
+class Brightness(nn.Module):
+    """Class 0's logit is the mean of what is very bright; class 1's is its negative."""
+
+    @nn.compact
+    def __call__(self, x, *, train):
+        features = cxr_jax.Activation("features")(
+            nn.relu(nn.avg_pool(x[..., :1], (2, 2), (2, 2)) - 0.9)
+        )
+        return 1e4 * features.mean((1, 2)) * np.array([[1, -1]])
+
+
+@pytest.fixture
+def classifier():
+    cxr_jax.register_model("brightness", lambda _: Brightness())
+    spec = {
+        "name": "brightness",
+        "head": "default",
+        "classes": ["a", "b"],
+        "image_size": 48,
+        "mean": [0] * 3,
+        "std": [1] * 3,
+    }
+    return cxr_jax.Classifier(spec, {})
+
+
+def test_the_peak_is_on_the_evidence_in_a_non_square_image_even_when_certain(classifier):
+    image = np.zeros((90, 200), np.uint8)
+    image[10:20, 150:170] = 255
+    (explanation,) = classifier.explain(image)
+    assert explanation.probability > 1 - 1e-9
+    heat = np.asarray(explanation)
+    assert heat.shape == image.shape
+    assert heat.max() == 1
+    assert image.flat[heat.argmax()] == 255
+
+
+def test_an_empty_map_says_so(classifier):
+    (explanation,) = classifier.explain(np.full((30, 30), 255, np.uint8), "b")
+    assert explanation.empty == ["gradcam"]
+    assert (explanation.maps["gradcam"] == 0).all()
+
+
+def test_mask_scores_beside_chance(classifier, tmp_path):
+    image, mask = np.zeros((2, 48, 48), np.uint8)
+    image[4:8, 4:8], mask[:24, :24] = 255, 1
+    for name, pixels in (("x", image), ("near", mask), ("far", 1 - mask)):
+        Image.fromarray(pixels).save(tmp_path / f"{name}.png")
+    (tmp_path / "m.csv").write_text("path,label,lung_mask,lesion_mask\nx.png,a,near.png,far.png\n")
+    scores = mask_scores(
+        classifier,
+        open_source(str(tmp_path / "m.csv"), 48, tfds=False),
+        np.array([0]),
+        np.array([0]),
+    )
+    assert scores["lung_share"] == {
+        "n": 1,
+        "empty_maps": 0,
+        "score": pytest.approx(1),
+        "chance": 0.25,
+    }
+    assert scores["pointing_game"] == {"n": 1, "empty_maps": 0, "score": 0, "chance": 0.75}
+
+
+def test_attention_models_give_three_maps_and_a_run_checks_them(run):
+    (explanation,) = cxr_jax.restore(run).explain(make_phantom("focal", 9, 0).image)
+    assert list(explanation.maps) == ["gradcam", "attention_gradcam", "attention"]
+    checks = read_json(run / "metrics.json")["heat_maps"]
+    assert checks["lung_share"]["n"] > checks["pointing_game"]["n"] > 0
+    assert checks["randomisation"]["all"] < 0.9
+
+
+@pytest.mark.slow
+def test_the_demo_learns_and_its_maps_find_planted_lesions(tmp_path):
+    result = cxr_jax.train("demo", tmp_path / "run")
+    assert result.metrics["accuracy"] > 0.8
+    phantoms = [make_phantom("focal", 1, patient, shape=(100, 170)) for patient in range(40)]
+    explanations = cxr_jax.restore(result.workdir).explain([p.image for p in phantoms], "focal")
+    hits = [
+        p.lesion.flat[e.maps["gradcam"].argmax()]
+        for p, e in zip(phantoms, explanations, strict=True)
+    ]
+    assert np.mean(hits) > 10 * np.mean([p.lesion.mean() for p in phantoms])

@@ -1,0 +1,144 @@
+import json
+import math
+
+import jax
+import numpy as np
+import pytest
+from flax.traverse_util import unflatten_dict
+from safetensors.numpy import save_file
+
+from cxr_jax import UserError, create_model, register_backbone
+from cxr_jax.models import ARCHITECTURES, HEADS
+from cxr_jax.pretrained import fetching
+from cxr_jax.pretrained.catalog import CATALOG
+from cxr_jax.pretrained.initial import pretrained_variables
+from cxr_jax.pretrained.porter import port, torch_shapes, variable_shapes
+from tests.helpers import assert_close
+from tests.models.golden import GOLDEN, digest, golden_input, seeded_tensor
+
+# Three classes at 150 px, without batch statistics.
+PARAMETERS = {
+    "attn_vgg16": 18_273_957,
+    "attn_vgg19": 21_223_845,
+    "attn_only_vgg16": 7_657_125,
+    "conv_only_vgg16": 18_253_123,
+    "renet1": 12_946_475,
+    "renet1_average": 12_946_475,
+    "renet1_max": 12_946_475,
+    "renet1_strided": 12_946_475,
+    "renet2": 15_892_523,
+    "renet2_average": 15_892_523,
+    "renet2_max": 15_892_523,
+    "renet2_strided": 15_892_523,
+    "vgg16": 16_812_867,
+    "vgg19": 22_122_563,
+    "resnet18": 14_454_339,
+    "resnet50": 36_616_259,
+    "densenet121": 11_149_187,
+    "densenet201": 25_958_275,
+    "inception_v3": 26_505_187,
+    "inception_resnet_v2": 57_846_435,
+    "mobilenet": 9_761_603,
+    "efficientnet_b0": 12_200_575,
+    "xception": 33_915_179,
+    "googlenet": 12_154_531,
+    "squeezenet": 11_340_355,
+    "coronet": 33_915_179,
+    "luz": 4_733_311,
+    "ncovnet": 14_846_787,
+}
+
+
+def count(name, classes, size=150, prefix="params/"):
+    return sum(
+        math.prod(shape)
+        for key, shape in variable_shapes(create_model(name, classes), size).items()
+        if key.startswith(prefix)
+    )
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_parameter_counts(name):
+    assert count(name, 3) == PARAMETERS[name]
+
+
+def test_counts_that_the_papers_and_their_authors_give():
+    assert count("attn_vgg16", 3) == 18_273_957
+    assert count("attn_vgg16", 4) == 18_274_214
+    assert count("attn_vgg19", 3) == 21_223_845
+    assert count("coronet", 4, prefix="") == 33_969_964
+    assert count("ncovnet", 4, prefix="params/head") == 132_356
+
+
+def seeded(name):
+    return {
+        key: seeded_tensor(key, shape)
+        for key, shape in torch_shapes(variable_shapes(ARCHITECTURES[name].backbone())).items()
+    }
+
+
+def assert_golden(name, kind, variables):
+    backbone = ARCHITECTURES[name].backbone()
+    apply = jax.jit(lambda v, x: backbone.apply(v, x, train=False))
+    ours, theirs = (
+        digest(apply(unflatten_dict(variables, sep="/"), golden_input())),
+        json.loads(GOLDEN.read_text())[name][kind],
+    )
+    assert ours["shape"] == theirs["shape"]
+    assert_close(
+        np.array(ours["spread"] + ours["largest"]), np.array(theirs["spread"] + theirs["largest"])
+    )
+
+
+@pytest.mark.parametrize("name", CATALOG)
+def test_backbones_match_pytorch_on_seeded_weights(name):
+    assert_golden(name, "seeded", port(seeded(name), ARCHITECTURES[name].backbone(), name))
+
+
+def test_downloaded_weights_match_timm(real_data):
+    assert_golden(
+        "vgg16", "imagenet", fetching.read_ported("vgg16", fetching.locate("vgg16", "imagenet"))
+    )
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_any_backbone_takes_any_head(head):
+    assert variable_shapes(create_model("squeezenet", 5, head=head))["params/head/logits/bias"] == (
+        5,
+    )
+
+
+def test_renets_start_from_vgg16_in_the_same_block_and_position(tmp_path):
+    tensors = seeded("vgg16")
+    save_file(tensors, tmp_path / "vgg16.safetensors")
+    variables = pretrained_variables(create_model("renet1", 2), "renet1", str(tmp_path))
+    assert len(variables) == 16
+    np.testing.assert_array_equal(
+        variables["params/backbone/features.17/kernel"],
+        tensors["features.17.weight"].transpose(2, 3, 1, 0),
+    )
+
+
+def test_porting_fails_on_any_mismatch():
+    tensors = {**seeded("squeezenet"), "extra.weight": np.zeros(1), "features.0.bias": np.zeros(3)}
+    del tensors["features.3.squeeze.weight"]
+    with pytest.raises(
+        UserError,
+        match=r"(?s)squeeze.weight is missing.*extra.weight is unexpected.*has shape \(3,\)",
+    ):
+        port(tensors, ARCHITECTURES["squeezenet"].backbone(), "file")
+
+
+def test_missing_or_altered_weights_are_errors(tmp_path, monkeypatch):
+    monkeypatch.setattr(fetching, "WEIGHTS_FOLDER", tmp_path)
+    with pytest.raises(UserError, match=r"weights/googlenet\.safetensors"):
+        fetching.locate("googlenet", "imagenet")
+    (tmp_path / "altered").write_text("x")
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: tmp_path / "altered")
+    with pytest.raises(UserError, match="SHA-256"):
+        fetching.download("resnet18")
+
+
+def test_built_in_names_cannot_be_replaced():
+    with pytest.raises(UserError, match="built-in"):
+        register_backbone("vgg16", object)
