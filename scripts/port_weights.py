@@ -8,15 +8,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from safetensors.numpy import save_file
-
 from cxr_jax.errors import Unavailable, UserError
 from cxr_jax.files import replacing
 from cxr_jax.models import ARCHITECTURES
 from cxr_jax.pretrained import torch_models
 from cxr_jax.pretrained.catalog import CATALOG
 from cxr_jax.pretrained.fetching import WEIGHTS_FOLDER, download, file_name, read_ported
-from cxr_jax.pretrained.porter import Flat, port
+from cxr_jax.pretrained.porter import Flat, port, write_tensors
 
 
 def ported(name: str, source: Path | None) -> Flat:
@@ -46,7 +44,7 @@ def main() -> None:
     for name in arguments.names:
         try:
             with replacing(arguments.out / file_name(name)) as scratch:
-                save_file(ported(name, arguments.source), scratch)
+                write_tensors(ported(name, arguments.source), scratch)
         except (UserError, OSError) as error:
             sys.exit(f"error: {error}")
         print(arguments.out / file_name(name))

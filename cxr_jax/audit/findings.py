@@ -47,7 +47,7 @@ def _shortcuts(audit: Audit) -> Iterator[Finding]:
         if column["alarm"]:
             yield (
                 "high"
-                if column["balanced_accuracy"] - column["chance"] > 0.4 * (1 - column["chance"])
+                if column["balanced_accuracy"] - column["chance"] > 0.3 * (1 - column["chance"])
                 else "medium",
                 "confound",
                 f"The column {name!r} predicts the class: {column['balanced_accuracy']:.1%} "
@@ -87,9 +87,13 @@ def _patients(audit: Audit) -> Iterator[Finding]:
         yield (
             "low",
             "patients_in_several_classes",
-            f"{len(several)} patients appear under more than one class.",
+            f"Patients who appear under more than one class: {len(several)}.",
             "Check that their labels belong to different visits; audit.json lists them.",
         )
+
+
+def _pairs(count: int) -> str:
+    return f"{count} pair{'s' * (count != 1)}"
 
 
 def _duplicates(audit: Audit) -> Iterator[Finding]:
@@ -98,21 +102,19 @@ def _duplicates(audit: Audit) -> Iterator[Finding]:
         yield (
             "high",
             "duplicate_leak",
-            f"{leaking} pairs of duplicates have one image in the test part and one in training or validation.",
+            f"Duplicates straddle the test part and training or validation: {_pairs(leaking)}.",
             "Remove the copies, or split by patient, which keeps them together.",
         )
     if clashing := sum(len(set(pair["labels"])) > 1 for pair in pairs):
         yield (
             "high",
             "duplicate_labels",
-            f"{clashing} pairs of duplicates carry two labels.",
+            f"Duplicates carry two labels: {_pairs(clashing)}.",
             "Remove the wrong copy of each.",
         )
     if pairs:
-        text = (
-            f"{audit['duplicates']['exact']} pairs of images are identical and "
-            f"{audit['duplicates']['near']} nearly so."
-        )
+        exact, near = (_pairs(audit["duplicates"][kind]) for kind in ("exact", "near"))
+        text = f"The set holds {exact} of identical images and {near} of nearly identical ones."
         yield "low", "duplicates", text, "Keep one of each, so that no radiograph counts twice."
 
 

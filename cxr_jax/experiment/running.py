@@ -15,7 +15,14 @@ from ml_collections import ConfigDict
 
 from cxr_jax import __version__
 from cxr_jax.audit.duplicates import find_duplicates
-from cxr_jax.config import flatten, follows_paper, load_config, make_config, split_unit
+from cxr_jax.config import (
+    bundled_configs,
+    flatten,
+    follows_paper,
+    load_config,
+    make_config,
+    split_unit,
+)
 from cxr_jax.data.examples import PARTS
 from cxr_jax.data.loading import open_source
 from cxr_jax.data.prepared import PreparedSet, describe_data
@@ -68,14 +75,13 @@ def split_for(config: ConfigDict, data: PreparedSet) -> Split:
 
 
 def _command(config: ConfigDict) -> str:
-    try:
-        base, name = flatten(load_config(config.name)), config.name
-    except UserError:
+    if config.name not in bundled_configs():
         return "cxr-jax train --config config.json"
+    base = flatten(load_config(bundled_configs()[config.name]))
     changed = [
         f"--config.{key}={value}" for key, value in flatten(config).items() if value != base[key]
     ]
-    return shlex.join(["cxr-jax", "train", "--config", name, *changed])
+    return shlex.join(["cxr-jax", "train", "--config", config.name, *changed])
 
 
 def _record(

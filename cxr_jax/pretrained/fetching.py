@@ -4,13 +4,11 @@ import hashlib
 import logging
 from pathlib import Path
 
-from safetensors.numpy import save_file
-
 from cxr_jax.errors import Unavailable
 from cxr_jax.files import CHECKOUT, absolute, build_once, cache_folder
 from cxr_jax.models import ARCHITECTURES
 from cxr_jax.pretrained.catalog import CATALOG
-from cxr_jax.pretrained.porter import Flat, port, read_tensors
+from cxr_jax.pretrained.porter import Flat, port, read_tensors, write_tensors
 
 log = logging.getLogger(__name__)
 
@@ -82,4 +80,4 @@ def locate(name: str | None, setting: str) -> Path:
     if (offline := WEIGHTS_FOLDER / file_name(name)).is_file():
         return offline
     cached = cache_folder("weights") / f"{CATALOG[name].revision}-{file_name(name)}"
-    return build_once(cached, lambda new: save_file(read_ported(name, download(name)), new))
+    return build_once(cached, lambda new: write_tensors(read_ported(name, download(name)), new))

@@ -8,7 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-import safetensors
+import safetensors.numpy
 from flax.traverse_util import flatten_dict
 
 from cxr_jax import ops
@@ -62,6 +62,11 @@ def read_tensors(path: Path, unused: tuple[str, ...] = ()) -> Flat:
         raise UserError(
             f"{path} is not a sound safetensors file ({error}). Fetch it again."
         ) from error
+
+
+def write_tensors(tensors: Flat, path: Path) -> None:
+    # The library's own writer leaves a file that only its owner can read.
+    path.write_bytes(safetensors.numpy.save(tensors))
 
 
 def check_shapes(

@@ -7,12 +7,12 @@ from typing import Any
 
 import jax
 from flax.traverse_util import flatten_dict
-from safetensors.numpy import save_file
 
 from cxr_jax.data.sources import NAMES
 from cxr_jax.errors import UserError
 from cxr_jax.evaluation.metrics import HEADLINE
 from cxr_jax.files import PathLike, absolute, replacing, require_empty, write_json, write_text
+from cxr_jax.pretrained.porter import write_tensors
 from cxr_jax.runs.folder import FORMAT_VERSION, RunFolder
 from cxr_jax.runs.restoring import EXPORT_RECORD, EXPORT_WEIGHTS, is_export, restore
 
@@ -68,7 +68,7 @@ def export(path: PathLike, out: PathLike) -> Path:
     )  # labels stay text
     with replacing(folder) as scratch:
         scratch.mkdir()
-        save_file(
+        write_tensors(
             flatten_dict(jax.device_get(classifier.variables), sep="/"), scratch / EXPORT_WEIGHTS
         )
         calibration = {"temperature": classifier.temperature, "thresholds": classifier.thresholds}
