@@ -17,7 +17,8 @@ _CANDIDATES = 4
 _CELL_SIZE, _CELLS_SEARCHED = 1500, 4
 _MIN_SIMILARITY = 0.55
 _MAX_DISTANCE = 0.1  # one minus the correlation of the aligned detail
-_MAX_SHARE_OF_USUAL = 0.25  # of the distance between lookalikes, which is small in synthetic sets
+# Where lookalikes are close, as in synthetic sets, the limit falls with the square of their distance.
+_LOOKALIKE_FACTOR = 0.7
 _GRID = np.linspace(0.08, 0.92, 36, dtype=np.float32)
 
 
@@ -174,7 +175,7 @@ def near_duplicates(thumbnails: np.ndarray) -> dict[tuple[int, int], float]:
     if len(thumbnails) > _CANDIDATES:
         sample = np.arange(0, len(thumbnails), math.ceil(len(thumbnails) / 256))
         usual = np.median(distances(sample, np.full(len(sample), _CANDIDATES - 1)))
-        limit = min(limit, _MAX_SHARE_OF_USUAL * float(usual))
+        limit = min(limit, _LOOKALIKE_FACTOR * float(usual) ** 2)
     rows, ranks = np.nonzero(similarity >= _MIN_SIMILARITY)
     pairs: dict[tuple[int, int], float] = {}
     for row, other, distance in zip(

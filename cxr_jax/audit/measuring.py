@@ -83,10 +83,9 @@ def measure(data: PreparedSet, parts: np.ndarray | None = None) -> dict[str, Any
         (pair.first, pair.second) for pair in duplicates
     ]
     trial = Trial.of(data.labels, connected_groups(len(data.examples), linked), parts)
+    given = parts
     if parts is None and {"train", "test"} <= {e.part for e in data.examples}:
         given = np.array([e.part for e in data.examples])
-    else:
-        given = parts
     audit = {
         "data": data.summary(),
         "protocol": "five folds by patient" if parts is None else "the run's own split",

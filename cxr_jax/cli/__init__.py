@@ -48,7 +48,7 @@ def _log_to_stderr() -> None:
     logger = logging.getLogger("cxr_jax")
     logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
     logger.setLevel(logging.INFO)
-    logging.getLogger("absl").setLevel(logging.ERROR)
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs what it then raises
     # These quote header values, which may be private, or warn of a size that is within our limit.
     warnings.filterwarnings("ignore", module=r"pydicom|PIL")
 

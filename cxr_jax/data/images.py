@@ -16,7 +16,8 @@ from cxr_jax.files import PathLike
 
 ImageLike = PathLike | np.ndarray
 Images = ImageLike | Sequence[ImageLike]
-T, U = TypeVar("T"), TypeVar("U")
+T = TypeVar("T")
+U = TypeVar("U")
 
 _MIN_ARRAY_SIDE = 5  # anything smaller could be a channel axis
 

@@ -91,7 +91,7 @@ class PackedFile:
                 )
                 if image.size != (size, size):
                     raise ValueError("an image has the wrong size")
-                images[slot] = image
+                images[slot] = np.asarray(image)
             except (zipfile.BadZipFile, KeyError, OSError, ValueError) as error:
                 raise UserError(f"{self.path} is damaged ({error}). Prepare it again.") from error
         return images.reshape(*rows.shape, size, size)

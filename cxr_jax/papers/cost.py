@@ -3,7 +3,7 @@
 import functools
 import math
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -36,7 +36,7 @@ def _size(name: str, head: str, classes: int, side: int) -> Size:
         if getattr(model, "freeze_backbone", False)
         else variables["params"]
     )
-    costs = lowered.cost_analysis() or lowered.compile().cost_analysis()
+    costs: Any = lowered.cost_analysis() or lowered.compile().cost_analysis()
     return Size(sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(params)), costs["flops"])
 
 

@@ -115,7 +115,7 @@ class Classifier:
             outputs = function(*map(np.stack, zip(*padded, strict=True)))
             leaves, structure = jax.tree.flatten(jax.device_get(outputs))
             return [
-                structure.unflatten([leaf[row].astype(np.float32) for leaf in leaves])
+                jax.tree.unflatten(structure, [leaf[row].astype(np.float32) for leaf in leaves])
                 for row in range(len(batch))
             ]
 

@@ -39,7 +39,7 @@ def state_from_checkpoint(checkpoint: Checkpoint, like: State) -> State:
     )
     return State(
         np.array(checkpoint.progress.step, np.int32), last["variables"], optimiser, last["totals"]
-    )  # type: ignore[arg-type]
+    )
 
 
 class Recorder:

@@ -28,7 +28,7 @@ def _batch_norm(module: nn.BatchNorm, x: jax.Array, real: jax.Array, axis_name: 
     bias = module.get_variable("params", "bias", jnp.zeros(x.shape[-1]))
     y, *statistics = ops.batch_norm(x, scale, bias, real, module.epsilon, axis_name)
     for name, value in zip(("mean", "var"), statistics, strict=True):
-        old = module.get_variable("batch_stats", name)
+        old: jax.Array = module.get_variable("batch_stats", name)
         module.put_variable(
             "batch_stats", name, module.momentum * old + (1 - module.momentum) * value
         )

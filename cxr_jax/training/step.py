@@ -21,7 +21,7 @@ AXIS = "devices"
 
 
 class State(NamedTuple):
-    step: jax.Array
+    step: Any
     variables: dict[str, Any]
     optimiser: optax.OptState
     totals: jax.Array  # the epoch's summed loss and its correct predictions, kept on the device

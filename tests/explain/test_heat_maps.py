@@ -18,7 +18,7 @@ class Brightness(nn.Module):
         features = cxr_jax.Activation("features")(
             nn.relu(nn.avg_pool(x[..., :1], (2, 2), (2, 2)) - 0.9)
         )
-        return 1e4 * features.mean((1, 2)) * np.array([[1, -1]])
+        return 1e5 * features.mean((1, 2)) * np.array([[1, -1]])
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """COVID-RENet-1 and -2 (Khan et al. 2021): blocks that end in a region or an edge operation."""
 
 import functools
+from collections.abc import Callable
 
 import flax.linen as nn
 import jax
@@ -15,7 +16,7 @@ POOLING_VARIANTS = {
     "_max": ("max",) * 4,
     "_strided": ("strided",) * 4,
 }
-_POOLS = {"average": ops.avg_pool, "max": ops.max_pool}
+_POOLS: dict[str, Callable[..., jax.Array]] = {"average": ops.avg_pool, "max": ops.max_pool}
 
 
 class RENet(nn.Module):
