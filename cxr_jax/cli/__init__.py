@@ -48,7 +48,8 @@ def _log_to_stderr() -> None:
     logger = logging.getLogger("cxr_jax")
     logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
     logger.setLevel(logging.INFO)
-    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs what it then raises
+    for name in ("absl", "asyncio"):  # Orbax logs through these what it then raises
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     # These quote header values, which may be private, or warn of a size that is within our limit.
     warnings.filterwarnings("ignore", module=r"pydicom|PIL")
 
@@ -78,9 +79,16 @@ def execute(argv: Sequence[str]) -> int:
         return 130
 
 
+def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
+    """After a failed checkpoint, which we report, each pending write complains of Orbax's closed loop."""
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
+
+
 def main(argv: Sequence[str] | None = None) -> NoReturn:
     from cxr_jax.process import tune_process
 
+    sys.unraisablehook = _report_unraisable
     try:
         tune_process()
     except OSError as error:

@@ -22,7 +22,7 @@ from cxr_jax.files import write_csv
 from scripts.benchmarks.racing import Contender, Scoreboard, race, seconds_of
 from scripts.benchmarks.worker import Task
 
-SHAPES = ((150, 1), (150, 12), (150, 32), (224, 12), (101, 12))
+SHAPES = [f"{size}x{batch}" for size in (150, 224, 101) for batch in (1, 12, 32)]
 MODELS = (
     "renet1",
     "renet2",
@@ -197,7 +197,8 @@ class Benchmark:
         board = Scoreboard(
             "Attention-VGG16, images/s", list(self.ours), list(plain), [*self.keras, *self.eager]
         )
-        for kind, (size, batch) in itertools.product(_WORK, SHAPES):
+        for kind, shape in itertools.product(_WORK, self.arguments.shapes):
+            size, batch = map(int, shape.split("x"))
             rates, _ = race(
                 Task(kind, size=size, batch=batch),
                 {**self.ours, **plain, **self.keras, **self.eager},
@@ -238,6 +239,7 @@ def main() -> None:
         "--source", default="phantom", help="the data for the time to the first step"
     )
     parser.add_argument("--weights", default="imagenet")
+    parser.add_argument("--shapes", nargs="+", default=SHAPES, metavar="SIZExBATCH")
     parser.add_argument("--models", nargs="+", default=MODELS)
     arguments = parser.parse_args()
     # Contenders wait on the GPU together, and each uses only one.

@@ -32,7 +32,8 @@ def race(task: Task, contenders: Mapping[str, Contender], rounds: int) -> tuple[
         workers[name] = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
         )
-        _reply(name, workers[name])
+    for name, worker in workers.items():  # they warm up together, untimed
+        _reply(name, worker)
     rates: Samples = {name: [] for name in workers}
     for _ in range(rounds):
         for name, worker in workers.items():

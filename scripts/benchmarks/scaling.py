@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from cxr_jax import cli
 from cxr_jax.data.loading import open_source
 from cxr_jax.data.phantom import CLASSES, make_phantom
 from cxr_jax.process import tune_process
@@ -30,6 +31,9 @@ def write_images(folder: Path, count: int) -> None:
 
 
 def stage(name: str, source: str) -> None:
+    if name == "predict":  # with the tests' tiny model, so that reading sets the pace
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        cli.main(["predict", "tests/fixtures/format1/export", source, "--plugin=tests/tiny.py"])
     tune_process()
     data = open_source(source, 150)
     if name == "stream":
@@ -41,7 +45,7 @@ def main(counts: list[int]) -> None:
     for count in counts:
         with tempfile.TemporaryDirectory() as folder:
             write_images(Path(folder, "images"), count)
-            for name in ("prepare", "stream"):
+            for name in ("prepare", "stream", "predict"):
                 start = time.perf_counter()
                 command = [
                     sys.executable,
