@@ -29,7 +29,7 @@ def enlarged(data: PreparedSet, times: int) -> PreparedSet:
         facts=[
             dataclasses.replace(data.facts[row], picture=str(n)) for n, row in enumerate(draws[0])
         ],
-        thumbnails=np.sum([data.thumbnails[rows] // 3 for rows in draws], 0, np.uint8),
+        thumbnails=np.asarray(np.sum([data.thumbnails[rows] // 3 for rows in draws], 0, np.uint8)),
     )
 
 
