@@ -53,6 +53,7 @@ _DEFAULTS: dict[str, Any] = {
     "train.decay_epochs": 4,
     "train.warmup": 0.1,
     "train.class_weights": "auto",
+    "train.refit": "none",
     "train.precision": "auto",
     "train.steps_per_dispatch": 0,
     "train.checkpoint_seconds": 600.0,
@@ -67,6 +68,7 @@ _CHOICES = {
     "train.optimizer": ("adam", "sgd"),
     "train.schedule": ("constant", "step", "cosine"),
     "train.class_weights": ("auto", "balanced", "none"),
+    "train.refit": ("none", "auto"),
     "train.precision": ("auto", "float32", "bfloat16"),
 }
 
@@ -185,6 +187,11 @@ def load_config(name: PathLike, overrides: Mapping[str, Any] | None = None) -> C
 def follows_paper(config: ConfigDict) -> bool:
     """Whether the split is a paper's own: by image, on its own set, with nothing held together."""
     return config.data.source == config.data.paper_source and config.split.by != "patient"
+
+
+def augments(config: ConfigDict) -> bool:
+    settings = flatten(config.augment, "augment.")
+    return any(value != _DEFAULTS[key] for key, value in settings.items() if key != "augment.fill")
 
 
 def split_unit(config: ConfigDict) -> str:

@@ -58,10 +58,33 @@ def paper2(model: str, head: str = "default") -> ConfigDict:
 
 
 def gentle() -> ConfigDict:
-    """For other data: augmentation that keeps the anatomy upright, and one cosine cycle."""
+    """For training a whole network: augmentation that keeps the anatomy upright, and one cosine cycle."""
     return make_config(
         {
             "augment": {"rotation": 10, "shift": 0.05, "zoom": 0.1, "intensity": 0.05},
             "train.schedule": "cosine",
         }
     )
+
+
+def frozen_features(model: str, image_size: int) -> ConfigDict:
+    """A linear head on features that are computed once, refitted with the validation part."""
+    return make_config(
+        {
+            "data": {"source": "d1", "image_size": image_size},
+            "model": {"name": model, "freeze_backbone": True},
+            "train": {
+                "epochs": 30,
+                "batch_size": 32,
+                "optimizer": "sgd",
+                "learning_rate": 2.0,
+                "weight_decay": 1e-4,
+                "schedule": "cosine",
+                "refit": "auto",
+            },
+        }
+    )
+
+
+def best() -> ConfigDict:
+    return frozen_features("pyramid_duo", 320)

@@ -31,19 +31,16 @@ def _assess(
     audit: dict[str, Any],
     about: dict[str, Any],
     out: Path | None,
+    summaries: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    outputs = tqdm(
-        classifier.outputs(data.images(rows)),
-        "Scoring",
-        len(rows),
-        leave=False,
-        unit="image",
-        disable=None,
+    probabilities = (
+        (output["probabilities"] for output in classifier.outputs(data.images(rows)))
+        if summaries is None
+        else classifier.probabilities_from(summaries[row] for row in rows)
     )
+    progress = tqdm(probabilities, "Scoring", len(rows), leave=False, unit="image", disable=None)
     predictions = Predictions(
-        classifier.classes,
-        [data.examples[row] for row in rows],
-        np.array([o["probabilities"] for o in outputs]),
+        classifier.classes, [data.examples[row] for row in rows], np.array(list(progress))
     )
     own = None if is_export(run) else run
     seen = {e.patient for e in own.examples()[0] if e.part != "test"} - {""} if own else set()
@@ -79,12 +76,15 @@ def _about_own_test(run: RunFolder) -> dict[str, Any]:
     }
 
 
-def assess_test_part(run: RunFolder, data: PreparedSet, parts: np.ndarray) -> None:
-    """Writes the run's own results. Restoring first proves that the checkpoint gives them."""
-    rows = np.flatnonzero(parts == "test")
-    _assess(
-        run, restore(run.path), data, rows, measure(data, parts), _about_own_test(run), run.path
-    )
+def assess_test_part(
+    run: RunFolder, data: PreparedSet, parts: np.ndarray, summaries: np.ndarray | None
+) -> None:
+    """Writes the run's own results. Restoring first proves that the checkpoint gives them.
+
+    `summaries` are a frozen backbone's outputs for all of `data`, where training has made them.
+    """
+    rows, audit = np.flatnonzero(parts == "test"), measure(data, parts)
+    _assess(run, restore(run.path), data, rows, audit, _about_own_test(run), run.path, summaries)
 
 
 def _stored_audit(run: RunFolder) -> dict[str, Any]:

@@ -105,6 +105,7 @@ def _record(
             "fingerprint": hashlib.sha256(",".join(split.parts).encode()).hexdigest()[:16],
         },
         "class_weights": trainer.class_weights.tolist(),
+        "refit": trainer.refits,
         "precision": trainer.steps.dtype,
         "devices": f"{jax.device_count()} × {jax.local_devices()[0].device_kind}",
         "versions": {
@@ -116,12 +117,19 @@ def _record(
     }
 
 
-def _fresh_state(config: ConfigDict, trainer: Trainer) -> State:
+def _initial_variables(config: ConfigDict, trainer: Trainer) -> dict[str, Any]:
     model = trainer.steps.model
     pretrained = pretrained_variables(model, config.model.name, config.model.weights)
-    return trainer.steps.initial_state(
-        initial_variables(model, config.data.image_size, config.seed, pretrained)
-    )
+    return initial_variables(model, config.data.image_size, config.seed, pretrained)
+
+
+def _fit(config: ConfigDict, trainer: Trainer, state: State, recorder: Recorder | None) -> None:
+    """The refit comes first, so that the last checkpoint holds it. It takes seconds to redo."""
+    if trainer.refits and int(state.step) < config.train.epochs * trainer.steps_per_epoch:
+        refitted = trainer.refit(_initial_variables(config, trainer))
+        if recorder:
+            recorder.refitted = refitted
+    trainer.fit(state, recorder)
 
 
 def _start(
@@ -137,7 +145,7 @@ def _start(
             checkpoint, trainer.steps.initial_state(checkpoint.trees["last"]["variables"])
         )
     else:
-        state = _fresh_state(config, trainer)
+        state = trainer.initial_state(_initial_variables(config, trainer))
     step, last_step = int(state.step), config.train.epochs * trainer.steps_per_epoch
     if step > last_step:
         raise UserError(
@@ -207,12 +215,14 @@ def train(
     )
 
     if not hosts.is_first():
-        trainer.fit(replicate(hosts.from_first(_fresh_state(config, trainer))), None)
+        state = trainer.initial_state(_initial_variables(config, trainer))
+        _fit(config, trainer, replicate(hosts.from_first(state)), None)
         hosts.leave()
         return Result(run.path, {})
     with run.locked():
-        trainer.fit(*_start(run, config, data, split, trainer))
+        _fit(config, trainer, *_start(run, config, data, split, trainer))
         hosts.leave()
         if not run.metrics.exists():
-            assess_test_part(run, data, split.parts)
+            summaries = trainer.summaries.rows if trainer.steps.on_summaries else None
+            assess_test_part(run, data, split.parts, summaries)
         return Result(run.path, read_json(run.metrics))

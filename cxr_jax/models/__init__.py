@@ -7,12 +7,14 @@ from typing import NamedTuple
 import flax.linen as nn
 
 from cxr_jax.errors import UserError, suggestion
+from cxr_jax.models.backbones.convnext import CONVNEXT_TINY, ConvNeXt
 from cxr_jax.models.backbones.densenet import DenseNet
 from cxr_jax.models.backbones.efficientnet import EfficientNetB0
 from cxr_jax.models.backbones.googlenet import GoogLeNet
 from cxr_jax.models.backbones.inception_resnet_v2 import InceptionResNetV2
 from cxr_jax.models.backbones.inception_v3 import InceptionV3
 from cxr_jax.models.backbones.mobilenet import MobileNet
+from cxr_jax.models.backbones.pyramid import Pyramid
 from cxr_jax.models.backbones.renet import POOLING_VARIANTS, RENET1, RENET2
 from cxr_jax.models.backbones.resnet import ResNet
 from cxr_jax.models.backbones.squeezenet import SqueezeNet
@@ -28,6 +30,9 @@ class Architecture(NamedTuple):
     head: str = "flatten"
     frozen: bool = False
 
+
+_EARLY_RESNET = ("resnet18", partial(ResNet, (2, 2, 2), bottleneck=False))
+_EARLY_CONVNEXT = ("convnext_tiny", partial(ConvNeXt, CONVNEXT_TINY[:2]))
 
 ARCHITECTURES = {
     "attn_vgg16": Architecture(partial(VGG, VGG16[:4]), "vgg16", "attention"),
@@ -52,6 +57,11 @@ ARCHITECTURES = {
     "xception": Architecture(Xception, "xception"),
     "googlenet": Architecture(GoogLeNet, "googlenet"),
     "squeezenet": Architecture(SqueezeNet, "squeezenet"),
+    "convnext_tiny": Architecture(partial(ConvNeXt, CONVNEXT_TINY), "convnext_tiny", "pooled"),
+    "pyramid_resnet": Architecture(partial(Pyramid, (_EARLY_RESNET,)), "resnet18", "statistics"),
+    "pyramid_duo": Architecture(
+        partial(Pyramid, (_EARLY_RESNET, _EARLY_CONVNEXT)), "resnet18", "statistics"
+    ),
     "coronet": Architecture(Xception, "xception"),
     "luz": Architecture(EfficientNetB0, "efficientnet_b0", "luz"),
     "ncovnet": Architecture(partial(VGG, VGG16), "vgg16", "ncovnet", frozen=True),

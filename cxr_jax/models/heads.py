@@ -1,15 +1,19 @@
 """Heads: from a backbone's feature map (N, H, W, C) to logits."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from cxr_jax import ops
 from cxr_jax.models.layers import Activation, Normalised, conv
+
+SCALING = "scaling"  # the collection that is measured on the training part before the first step
 
 
 def _dense(x: jax.Array, name: str, features: int) -> jax.Array:
@@ -39,6 +43,11 @@ class Head(nn.Module):
     """Subclasses give the embedding; the last layer is the same for all."""
 
     num_classes: int
+
+    @staticmethod
+    def summarise(features: jax.Array) -> jax.Array:
+        """What `__call__` takes. It has no weights, so on a frozen backbone it is computed once."""
+        return features
 
     def embed(self, features: jax.Array, train: bool) -> jax.Array:
         raise NotImplementedError
@@ -101,7 +110,27 @@ class NCOVnetHead(Head):
         return _dropout(embedding, 0.5, train)
 
 
-HEADS: dict[str, Callable[[int], nn.Module]] = {
+class StatisticsHead(Head):
+    """Logistic regression on each channel's regional means, and its overall mean and deviation."""
+
+    @staticmethod
+    def summarise(features: jax.Array) -> jax.Array:
+        parts = (ops.cell_means(features, 3), *ops.cell_moments(features, 1))
+        x = jnp.concatenate([part.reshape(len(part), -1, part.shape[-1]) for part in parts], 1)
+        return x * jax.lax.rsqrt(jnp.abs(x) + 1e-3)  # a signed square root that is smooth at 0
+
+    def embed(self, features: jax.Array, train: bool) -> jax.Array:
+        shape = (1, *features.shape[1:])
+        centre = self.variable(SCALING, "centre", jnp.zeros, shape).value
+        spread = self.variable(SCALING, "spread", jnp.ones, shape).value
+        z = (features - centre) / spread
+        # Sines and cosines bound outliers, and let each statistic act through a curve.
+        waves = jnp.stack([jnp.sin(z), 0.5 * (jnp.cos(z) - math.exp(-0.5))], -1)
+        weights = np.array([1 / 3] * 9 + [1, 1], np.float32)  # the nine regions count as one
+        return _flatten(waves * weights[None, :, None, None]) / math.sqrt(features.shape[-1])
+
+
+HEADS: dict[str, Callable[[int], Head]] = {
     "attention": AttentionHead,
     "attention_only": functools.partial(AttentionHead, keep_features=False),
     "flatten": FlattenHead,
@@ -110,4 +139,5 @@ HEADS: dict[str, Callable[[int], nn.Module]] = {
     "pooled": PooledHead,
     "luz": LuzHead,
     "ncovnet": NCOVnetHead,
+    "statistics": StatisticsHead,
 }

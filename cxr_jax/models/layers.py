@@ -26,6 +26,16 @@ class Activation(nn.Module):
         return x
 
 
+class Staged(nn.Module):
+    """A backbone that can also give the output of each of its stages."""
+
+    def stages(self, x: jax.Array, *, train: bool) -> list[jax.Array]:
+        raise NotImplementedError
+
+    def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+        return self.stages(x, train=train)[-1]
+
+
 class ConvWeights(nn.Module):
     shape: tuple[int, int, int, int]
     use_bias: bool

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from cxr_jax.errors import UserError
+from cxr_jax.models.heads import Head
 from cxr_jax.models.layers import Activation
 
 
@@ -16,11 +17,12 @@ class Network(nn.Module):
     """Normalised images (N, H, W, 3) to logits (N, classes)."""
 
     backbone: nn.Module
-    head: nn.Module
+    head: Head
     freeze_backbone: bool = False
 
     @nn.compact
-    def __call__(self, images: jax.Array, *, train: bool) -> jax.Array:
+    def summarise(self, images: jax.Array, *, train: bool) -> jax.Array:
+        """Everything before the head's first weight."""
         chex.assert_shape(images, (None, None, None, 3))
         features = self.backbone(images, train=train and not self.freeze_backbone)
         if not features.size:
@@ -29,7 +31,13 @@ class Network(nn.Module):
             )
         if self.freeze_backbone:
             features = jax.lax.stop_gradient(features)
-        return self.head(Activation("features")(features), train=train)
+        return self.head.summarise(Activation("features")(features))
+
+    def classify(self, summaries: jax.Array, *, train: bool) -> jax.Array:
+        return self.head(summaries, train=train)
+
+    def __call__(self, images: jax.Array, *, train: bool) -> jax.Array:
+        return self.classify(self.summarise(images, train=train), train=train)
 
 
 class Normalisation(NamedTuple):

@@ -3,6 +3,16 @@
 from cxr_jax.ops.convolution import conv, conv_stage, relu
 from cxr_jax.ops.dispatch import plain_ops
 from cxr_jax.ops.normalisation import batch_norm
-from cxr_jax.ops.pooling import avg_pool, max_pool
+from cxr_jax.ops.pooling import avg_pool, cell_means, cell_moments, max_pool
 
-__all__ = ["avg_pool", "batch_norm", "conv", "conv_stage", "max_pool", "plain_ops", "relu"]
+__all__ = [
+    "avg_pool",
+    "batch_norm",
+    "cell_means",
+    "cell_moments",
+    "conv",
+    "conv_stage",
+    "max_pool",
+    "plain_ops",
+    "relu",
+]

@@ -59,6 +59,25 @@ def avg_pool(
     return total / windows.reduce(jnp.ones((1, *x.shape[1:3], 1), x.dtype), 0.0, jax.lax.add)
 
 
+def _cell_shares(size: int, cells: int) -> np.ndarray:
+    """(cells, size): the share of each cell that each pixel covers."""
+    edges = np.linspace(0, size, cells + 1)[:, None]
+    return np.diff(np.clip(edges - np.arange(size), 0, 1), axis=0) * cells / size
+
+
+def cell_means(x: jax.Array, cells: int) -> jax.Array:
+    """The mean over each cell of a square grid laid on the map, whatever the map's size."""
+    rows, columns = (jnp.asarray(_cell_shares(size, cells), x.dtype) for size in x.shape[1:3])
+    return jnp.einsum("ih,nhwc,jw->nijc", rows, x, columns, precision="highest")
+
+
+def cell_moments(x: jax.Array, cells: int) -> tuple[jax.Array, jax.Array]:
+    """Each cell's mean and deviation, in float32 as their difference would cancel in less."""
+    x = x.astype(jnp.float32)
+    mean = cell_means(x, cells)
+    return mean, jnp.sqrt(jnp.maximum(cell_means(x * x, cells) - mean * mean, 0) + 1e-6)
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
 def _max(x: jax.Array, windows: _Windows) -> jax.Array:
     return functools.reduce(jnp.maximum, shifted_views(x, *windows[1:], fill=-np.inf))

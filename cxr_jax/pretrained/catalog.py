@@ -91,6 +91,14 @@ CATALOG = {
         revision="1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
         sha256="d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd",
     ),
+    "convnext_tiny": Weights(
+        "timm",
+        "convnext_tiny.fb_in22k",
+        _APACHE,
+        ("head.",),
+        revision="342f2588bb2ea79d793d0712c9be16ec6ae0149a",
+        sha256="2b40f8d53b566a8c08c0c75f93ff5ac6fa33bd213afb27ee40766af7ffe5943b",
+    ),
     "mobilenet": Weights(
         "timm", "mobilenetv1_100.ra4_e3600_r224_in1k", _APACHE, ("classifier.",), _CENTRED
     ),

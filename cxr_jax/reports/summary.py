@@ -103,6 +103,13 @@ def methods(config: ConfigDict, record: dict[str, Any], metrics: dict[str, Any])
     weighted = any(weight != 1 for weight in record["class_weights"])
     versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
     scored = "the test part" if metrics["scored_on"] == "test" else describe_data(metrics["data"])
+    kept = (
+        "The same training was repeated on the training and validation parts together, and its "
+        "last epoch was kept."
+        if record.get("refit")
+        else f"The epoch with the best validation {'balanced ' if weighted else ''}accuracy was kept."
+    )
+    start += ", with its backbone frozen," if config.model.freeze_backbone else ""
     return (
         f"The training data were {describe_data(record['data'])}. They were split "
         f"{describe_split(record['split'])} "
@@ -114,10 +121,9 @@ def methods(config: ConfigDict, record: dict[str, Any], metrics: dict[str, Any])
         f"{train.schedule} schedule, weight decay "
         f"{train.weight_decay:g}, batch size {train.batch_size}) on "
         f"{'class-weighted ' if weighted else ''}cross-entropy, in "
-        f"{record['precision']} on {record['devices']}. The epoch with the best validation "
-        f"{'balanced ' if weighted else ''}accuracy "
-        f"was kept, and a temperature of {metrics['temperature']:.2f} was fitted on the "
-        f"validation part. It was scored on {scored}. "
+        f"{record['precision']} on {record['devices']}. {kept} A temperature of "
+        f"{metrics['temperature']:.2f} was fitted on the held-out predictions for the validation "
+        f"part. The model was scored on {scored}. "
         f"Intervals are 95% percentile intervals from {RESAMPLES} bootstrap resamples of "
         f"{metrics['interval_unit']}s. Software: {versions}."
     )

@@ -1,11 +1,9 @@
 """A trained model with its class names and preprocessing, ready for files or arrays."""
 
-import collections
 import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -21,6 +19,7 @@ from cxr_jax.models import create_model
 from cxr_jax.models.activations import apply_with_activations, heat_maps, require
 from cxr_jax.models.network import Normalisation
 from cxr_jax.ops import plain_ops
+from cxr_jax.runs.streaming import images_at_once, in_batches
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,7 +76,6 @@ class Classifier:
         self.variables = jax.tree.map(lambda leaf: jnp.asarray(leaf, dtype), variables)
         self._normalisation = Normalisation(spec["mean"], spec["std"])
         self._on_cpu = jax.default_backend() == "cpu"
-        self._batch_size = 16 if self._on_cpu else 128
 
     def _inputs(self, pixels: jax.Array) -> jax.Array:
         return self._normalisation.apply(pixels / 255).astype(self._dtype)
@@ -101,45 +99,20 @@ class Classifier:
             )
         )
 
-    def _in_batches(
-        self,
-        function: Callable[..., Any],
-        examples: Iterable[tuple[Any, ...]],
-        size: int,
-        smallest: int = 1,
-    ) -> Iterator[Any]:
-        """Each example's share of `function(*batch)`. Batches take few sizes, as each is compiled."""
-
-        def run(batch: list[tuple[Any, ...]], padded_size: int) -> list[Any]:
-            padded = batch + batch[:1] * (padded_size - len(batch))
-            outputs = function(*map(np.stack, zip(*padded, strict=True)))
-            leaves, structure = jax.tree.flatten(jax.device_get(outputs))
-            return [
-                jax.tree.unflatten(structure, [leaf[row].astype(np.float32) for leaf in leaves])
-                for row in range(len(batch))
-            ]
-
-        stream = iter(examples)
-        pending: collections.deque[Future[list[Any]]] = collections.deque()
-        # Two batches at a time keep the cores busy through each one's serial stretches.
-        with ThreadPoolExecutor(2) as pool:
-            while batch := list(itertools.islice(stream, size)):
-                padded_size = (
-                    size
-                    if pending
-                    else min(size, max(smallest, 1 << (len(batch) - 1).bit_length()))
-                )
-                pending.append(pool.submit(run, batch, padded_size))
-                if len(pending) > 2:
-                    yield from pending.popleft().result()
-            for future in pending:
-                yield from future.result()
-
     def outputs(self, pixels: Iterable[np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
         """The "probabilities" and "embedding" of each image, which is uint8 at the model's size."""
         forward = functools.partial(self._forward, self.variables)
-        for output in self._in_batches(forward, zip(pixels, strict=True), self._batch_size):
+        for output in in_batches(
+            forward, zip(pixels, strict=True), images_at_once(self.image_size)
+        ):
             yield {**output, "probabilities": softmax(output["logits"], self.temperature)}
+
+    def probabilities_from(self, summaries: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """As `outputs` gives them, for images whose pass through the backbone is already done."""
+        classify = jax.jit(functools.partial(self.model.apply, train=False, method="classify"))
+        head = functools.partial(classify, self.variables)
+        for logits in in_batches(head, zip(summaries, strict=True), 64, smallest=64):
+            yield softmax(logits, self.temperature)
 
     def coarse_maps(
         self,
@@ -150,7 +123,7 @@ class Classifier:
         """Each image's logits and unscaled maps, for its class in `targets` or else the predicted one."""
         maps = functools.partial(self._maps, self.variables if variables is None else variables)
         examples = zip(pixels, itertools.repeat(-1) if targets is None else targets, strict=False)
-        return self._in_batches(maps, examples, 2 if self._on_cpu else 16, smallest=2)
+        return in_batches(maps, examples, 2 if self._on_cpu else 16, smallest=2)
 
     @functools.cached_property
     def has_heat_maps(self) -> bool:

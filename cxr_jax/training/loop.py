@@ -1,6 +1,7 @@
 """The training loop. It needs only NumPy batches, from whichever store holds the images."""
 
 import contextlib
+import dataclasses
 import logging
 import math
 import signal
@@ -14,17 +15,19 @@ import numpy as np
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from cxr_jax.config import follows_paper
+from cxr_jax.config import augments, follows_paper
 from cxr_jax.data.prepared import PreparedSet
 from cxr_jax.data.splits import Split
 from cxr_jax.errors import Interrupted
 from cxr_jax.evaluation.calibration import log_losses
+from cxr_jax.models.heads import SCALING
 from cxr_jax.models.network import Normalisation
 from cxr_jax.training import hosts
 from cxr_jax.training.batching import epoch_batches, even_batches, into_dispatches
 from cxr_jax.training.optimisers import make_optimiser, make_schedule
 from cxr_jax.training.recorder import Recorder, check_finite
-from cxr_jax.training.step import Batch, State, Steps, replicate
+from cxr_jax.training.step import Batch, State, Steps, replicate, to_host
+from cxr_jax.training.summaries import Summaries
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +82,11 @@ class Trainer:
         normalisation: Normalisation,
         data: PreparedSet,
         split: Split,
+        summaries: Summaries | None = None,
     ) -> None:
+        self.summaries = summaries or Summaries(model, normalisation, data, config.data.image_size)
         self._config, self._data, self._layout = config, data, hosts.layout()
+        self._split = split
         self._train_rows, self._validation_rows = split.rows("train"), split.rows("validation")
         self._on_cpu = jax.default_backend() == "cpu"
         self.steps_per_epoch = math.ceil(len(self._train_rows) / config.train.batch_size)
@@ -89,20 +95,30 @@ class Trainer:
         )
         self.class_weights = class_weights(config, data.labels[self._train_rows])
         self._schedule = make_schedule(config.train, self.steps_per_epoch)
-        optimiser = make_optimiser(
-            config.train, self._schedule, getattr(model, "freeze_backbone", False)
-        )
+        frozen = getattr(model, "freeze_backbone", False)
         self.steps = Steps(
-            model, optimiser, normalisation, config.augment, compute_dtype(config.train.precision)
+            model,
+            make_optimiser(config.train, self._schedule, frozen),
+            normalisation,
+            config.augment,
+            compute_dtype(config.train.precision),
+            on_summaries=frozen and not augments(config),
         )
+        self.refits = self.steps.on_summaries and config.train.refit == "auto"
 
-    def _read(self, shares: list[np.ndarray]) -> Iterator[np.ndarray]:
+    def initial_state(self, variables: dict[str, Any]) -> State:
+        if SCALING in variables:
+            variables = self.summaries.with_scaling(variables, self._train_rows)
+        return self.steps.initial_state(variables)
+
+    def _read(self, shares: list[np.ndarray], state: State) -> Iterator[np.ndarray]:
         """Padding repeats a training image, so that no other part's pixels ever reach a step."""
-        return self._data.store.stream(
-            [np.where(rows < 0, self._train_rows[0], rows) for rows in shares]
-        )
+        filled = [np.where(rows < 0, self._train_rows[0], rows) for rows in shares]
+        if self.steps.on_summaries:
+            return map(self.summaries.of(state.variables).__getitem__, filled)
+        return self._data.store.stream(filled)
 
-    def _dispatches(self, epoch: int, done: int) -> Iterator[tuple[Batch, int]]:
+    def _dispatches(self, state: State, epoch: int, done: int) -> Iterator[tuple[Batch, int]]:
         """The rest of the epoch, on the devices, with the number of steps in each dispatch."""
         batches = epoch_batches(
             self._train_rows, self._config.train.batch_size, self._config.seed, epoch
@@ -111,7 +127,9 @@ class Trainer:
         shares = [self._layout.share(dispatch).astype(np.int32) for dispatch in dispatches]
         mesh = jax.sharding.Mesh(jax.local_devices(), "devices")
         by_device = jax.NamedSharding(mesh, jax.P("devices"))
-        for dispatch, rows, images in zip(dispatches, shares, self._read(shares), strict=True):
+        for dispatch, rows, images in zip(
+            dispatches, shares, self._read(shares, state), strict=True
+        ):
             labels = self._data.labels[rows]
             batch = Batch(images, labels, self.class_weights[labels] * (rows >= 0), rows)
             yield jax.device_put(batch, by_device), int((dispatch[:, 0] >= 0).sum())
@@ -129,7 +147,7 @@ class Trainer:
             unit="step",
             disable=None,
         ) as bar:
-            for number, (batch, count) in enumerate(self._dispatches(epoch, done), start=1):
+            for number, (batch, count) in enumerate(self._dispatches(state, epoch, done), start=1):
                 # The batch was read and sent while the previous dispatch ran. Waiting reads nothing back.
                 state.step.block_until_ready()
                 state = self.steps.train(state, batch, np.int32(count), np.int32(self._config.seed))
@@ -150,7 +168,9 @@ class Trainer:
             self._validation_rows, 16 * devices if self._on_cpu else 128 * devices
         )
         shares = [self._layout.share(batch[None])[:, 0] for batch in batches]
-        outputs = [self.steps.logits(state.variables, images) for images in self._read(shares)]
+        outputs = [
+            self.steps.logits(state.variables, images) for images in self._read(shares, state)
+        ]
         return np.concatenate([np.asarray(logits)[: batches.shape[1]] for logits in outputs])[
             : len(self._validation_rows)
         ]
@@ -185,6 +205,25 @@ class Trainer:
                 labels,
             )
         return state
+
+    def refit(self, variables: dict[str, Any]) -> dict[str, Any]:
+        """What all the epochs make of initial `variables`, on training and validation together."""
+        parts = np.where(self._split.parts == "validation", "train", self._split.parts)
+        whole = Trainer(
+            self._config,
+            self.steps.model,
+            self.steps.normalisation,
+            self._data,
+            dataclasses.replace(self._split, parts=parts),
+            self.summaries,
+        )
+        state = replicate(whole.initial_state(variables))
+        for epoch in range(self._config.train.epochs):
+            state = whole._train_epoch(
+                state, epoch * whole.steps_per_epoch, None, threading.Event()
+            )
+        check_finite(refitted := to_host(state.variables), int(state.step))
+        return refitted
 
     def fit(self, state: State, recorder: Recorder | None) -> State:
         """Trains from a replicated `state` to the last epoch. Only the first host has a `recorder`."""

@@ -47,6 +47,7 @@ class Recorder:
         self._run, self._settings = run, settings
         self.progress = resumed.progress if resumed else Progress()
         self._best = resumed.trees.get("best") if resumed else None
+        self.refitted: dict[str, Any] | None = None  # weights to keep instead of any epoch's
         self._writer = CheckpointWriter(run.checkpoints, settings.keep_checkpoints)
         self._board = SummaryWriter(
             str(run.path / "tensorboard"), purge_step=len(self.progress.history) + 1
@@ -87,9 +88,12 @@ class Recorder:
         row = {"epoch": epoch, **scores, "seconds": round(progress.epoch_seconds, 2)}
         progress.history.append(row)
         progress.epoch_seconds = 0.0
-        if row is max(progress.history, key=lambda r: (r[chosen_by], -r["validation_loss"])):
+        refitted = self.refitted if epoch == self._settings.epochs else None
+        best = max(progress.history, key=lambda r: (r[chosen_by], -r["validation_loss"]))
+        if refitted or row is best:
             progress.best_epoch, progress.temperature = epoch, fit_temperature(logits, labels)
-            self._best = {"variables": to_host(state.variables), "validation_logits": logits}
+            variables = refitted or to_host(state.variables)
+            self._best = {"variables": variables, "validation_logits": logits}
         # Where epochs are shorter than a write, as on a GPU, waiting would set the pace.
         if epoch == self._settings.epochs or not self._writer.busy:
             self.save(state)

@@ -28,7 +28,7 @@ class State(NamedTuple):
 
 
 class Batch(NamedTuple):
-    images: Any  # uint8 (..., H, W)
+    images: Any  # uint8 (..., H, W), or their summaries
     labels: Any
     weights: Any  # each example's weight in the loss; 0 for padding
     rows: Any  # each example's row in its set; negative for padding
@@ -41,6 +41,7 @@ class Steps:
     normalisation: Normalisation
     augmentation: ConfigDict
     dtype: str = "float32"  # of the computation; weights and optimiser state stay float32
+    on_summaries: bool = False  # whether batches have been through the frozen backbone already
 
     def initial_state(self, variables: dict[str, Any]) -> State:
         # Every optimiser here starts from zeros, which need no compilation.
@@ -48,23 +49,26 @@ class Steps:
         zeros = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
         return State(np.zeros((), np.int32), variables, zeros, np.zeros(2, np.float32))  # type: ignore[arg-type]
 
-    def _apply(self, variables: dict[str, Any], grey: jax.Array, **options: Any) -> Any:
+    def _apply(self, variables: dict[str, Any], inputs: jax.Array, **options: Any) -> Any:
         params = jax.tree.map(lambda leaf: leaf.astype(self.dtype), variables["params"])
-        return self.model.apply(
-            {**variables, "params": params},
-            self.normalisation.apply(grey).astype(self.dtype),
-            **options,
-        )
+        variables = {**variables, "params": params}
+        if self.on_summaries:
+            return self.model.apply(variables, inputs, method="classify", **options)
+        images = self.normalisation.apply(inputs).astype(self.dtype)
+        return self.model.apply(variables, images, **options)
 
-    def _step(self, state: State, batch: Batch, seed: jax.Array) -> State:
+    def _augmented(self, batch: Batch, key: jax.Array) -> jax.Array:
         chex.assert_type(batch.images, jnp.uint8)
         chex.assert_shape(batch.images, (len(batch.rows), None, None))
+        keys = jax.vmap(functools.partial(jax.random.fold_in, key))(batch.rows)
+        return augment(batch.images / 255, keys, self.augmentation)
+
+    def _step(self, state: State, batch: Batch, seed: jax.Array) -> State:
         chex.assert_equal_shape([batch.labels, batch.weights, batch.rows])
         augment_key, dropout_key = jax.random.split(
             jax.random.fold_in(jax.random.key(seed), state.step)
         )
-        keys = jax.vmap(functools.partial(jax.random.fold_in, augment_key))(batch.rows)
-        grey = augment(batch.images / 255, keys, self.augmentation)
+        inputs = batch.images if self.on_summaries else self._augmented(batch, augment_key)
         real = batch.rows >= 0
         count = jax.lax.psum(real.sum(), AXIS)
 
@@ -72,7 +76,7 @@ class Steps:
             with as_one_batch(batch.rows, AXIS):
                 logits, updated = self._apply(
                     {**state.variables, "params": params},
-                    grey,
+                    inputs,
                     train=True,
                     rngs={"dropout": dropout_key},
                     mutable=["batch_stats"],
@@ -113,7 +117,8 @@ class Steps:
         """(variables, images (devices, rows, H, W)) to the logits of every host's rows."""
 
         def logits(variables: dict[str, Any], images: jax.Array) -> jax.Array:
-            own = self._apply(variables, images / 255, train=False).astype(jnp.float32)
+            inputs = images if self.on_summaries else images / 255
+            own = self._apply(variables, inputs, train=False).astype(jnp.float32)
             return jax.lax.all_gather(own, AXIS, tiled=True)
 
         return jax.pmap(logits, AXIS, in_axes=(None, 0), out_axes=None)

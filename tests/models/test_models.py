@@ -43,6 +43,9 @@ PARAMETERS = {
     "xception": 33_915_179,
     "googlenet": 12_154_531,
     "squeezenet": 11_340_355,
+    "convnext_tiny": 27_868_003,
+    "pyramid_resnet": 2_841_923,
+    "pyramid_duo": 4_114_979,
     "coronet": 33_915_179,
     "luz": 4_733_311,
     "ncovnet": 14_846_787,
@@ -117,6 +120,21 @@ def test_renets_start_from_vgg16_in_the_same_block_and_position(tmp_path):
         variables["params/backbone/features.17/kernel"],
         tensors["features.17.weight"].transpose(2, 3, 1, 0),
     )
+
+
+def test_each_trunk_of_a_pyramid_gets_its_own_weights(tmp_path):
+    model, tensors = create_model("pyramid_duo", 2), {}
+    for name in ("resnet18", "convnext_tiny"):
+        tensors[name] = seeded(name)
+        save_file(tensors[name], tmp_path / f"{name}.safetensors")
+    variables = pretrained_variables(model, "pyramid_duo", str(tmp_path))
+    assert set(variables) == {key for key in variable_shapes(model) if "/backbone/" in key}
+    np.testing.assert_array_equal(
+        variables["params/backbone/convnext_tiny/stages.1.blocks.2.gamma"],
+        tensors["convnext_tiny"]["stages.1.blocks.2.gamma"],
+    )
+    with pytest.raises(UserError, match="several trunks"):
+        pretrained_variables(model, "pyramid_duo", str(tmp_path / "resnet18.safetensors"))
 
 
 def test_porting_fails_on_any_mismatch():

@@ -30,3 +30,12 @@ def test_ceil_keeps_the_overhanging_window():
 def test_uncounted_padding_keeps_a_constant_image_constant():
     y = ops.avg_pool(np.ones((1, 5, 5, 1), np.float32), 3, 1, 1, count_padding=False)
     np.testing.assert_allclose(y, 1, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(6, 9), (7, 5), (2, 1)])
+def test_cells_share_out_pixels_by_area(shape):
+    x = normal(2, *shape, 4)
+    cells = x.repeat(3, 1).repeat(3, 2).reshape(2, 3, shape[0], 3, shape[1], 4)
+    mean, deviation = ops.cell_moments(x, 3)
+    np.testing.assert_allclose(mean, cells.mean((2, 4)), atol=1e-5)
+    np.testing.assert_allclose(deviation, cells.std((2, 4)), atol=2e-3)

@@ -35,7 +35,7 @@ def reproduce(cli, packed, workdir):
 def test_every_paper_config_is_in_an_exhibit(cli):
     assert {name for exhibit in EXHIBITS.values() for name in exhibit.configs} == set(
         bundled_configs()
-    ) - {"demo", "finetune"}
+    ) - {"demo", "finetune", "quick", "best"}
     assert len(cli("reproduce")[1].splitlines()) == len(EXHIBITS)
 
 

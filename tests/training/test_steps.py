@@ -167,5 +167,6 @@ def distinct_steps():
 @pytest.mark.parametrize("name", distinct_steps())
 def test_every_config_trains_a_step(name):
     config = cxr_jax.load_config(name)
-    assert one_step(config, 75) == {"backbone": config.model.name != "ncovnet", "head": True}
+    frozen = config.model.freeze_backbone or config.model.name == "ncovnet"
+    assert one_step(config, 75) == {"backbone": not frozen, "head": True}
     jax.clear_caches()

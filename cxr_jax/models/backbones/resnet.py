@@ -4,10 +4,10 @@ import flax.linen as nn
 import jax
 
 from cxr_jax import ops
-from cxr_jax.models.layers import Normalised
+from cxr_jax.models.layers import Normalised, Staged
 
 
-class ResNet(nn.Module):
+class ResNet(Staged):
     depths: tuple[int, ...]
     bottleneck: bool
 
@@ -39,12 +39,13 @@ class ResNet(nn.Module):
         return ops.relu(x + y)
 
     @nn.compact
-    def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        layers = Normalised(train)
+    def stages(self, x: jax.Array, *, train: bool) -> list[jax.Array]:
+        layers, outputs = Normalised(train), []
         x = ops.max_pool(layers.conv(x, ("conv1", "bn1"), 64, 7, 2), 3, 2, 1)
         for stage, depth in enumerate(self.depths):
             for n in range(depth):
                 x = self.block(
                     layers, x, f"layer{stage + 1}.{n}", 64 << stage, 2 if stage and not n else 1
                 )
-        return x
+            outputs.append(x)
+        return outputs
