@@ -15,18 +15,25 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _SLACK_BYTES = 128 << 20
 
 
-def _release_stale_pages(libc: ctypes.CDLL) -> None:
+def _tend_heap(libc: ctypes.CDLL) -> None:
     """Bounds fragmentation, which would otherwise double or triple the memory in use.
 
     Memory grows only while a step is filling its buffers. Trimming then frees the holes that
-    earlier steps left, and never the pages that the next step will reuse.
+    earlier steps left, and never the pages that the next step will reuse. A step that misses
+    the last one's hole must fault its buffers in again, which huge pages make three times cheaper.
     """
+    libc.sbrk.restype, libc.sbrk.argtypes = ctypes.c_size_t, [ctypes.c_ssize_t]
+    libc.madvise.argtypes = [ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int]
+    start = end = libc.sbrk(0) // mmap.PAGESIZE * mmap.PAGESIZE
     statistics, limit = os.open("/proc/self/statm", os.O_RDONLY), 0
 
     def resident() -> int:
         return int(os.pread(statistics, 100, 0).split()[1]) * mmap.PAGESIZE
 
     while True:
+        if libc.sbrk(0) != end:
+            end = libc.sbrk(0)
+            libc.madvise(start, max(end - start, 0), mmap.MADV_HUGEPAGE)
         if resident() > limit:
             libc.malloc_trim(0)
             limit = max(limit, resident() + _SLACK_BYTES)
@@ -44,7 +51,7 @@ def keep_freed_memory() -> None:
             (_M_ARENA_MAX, 1),
         ):
             libc.mallopt(setting, value)
-        threading.Thread(target=_release_stale_pages, args=(libc,), daemon=True).start()
+        threading.Thread(target=_tend_heap, args=(libc,), daemon=True).start()
 
 
 def tune_process() -> None:

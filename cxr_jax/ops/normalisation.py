@@ -7,14 +7,18 @@ import jax
 import jax.numpy as jnp
 
 
-def _total(x: jax.Array, axis_name: str | None) -> jax.Array:
-    """The sum over every axis but the last, and over devices."""
-    total = x.sum(tuple(range(x.ndim - 1)), keepdims=True)
-    return jax.lax.psum(total, axis_name) if axis_name else total
+def _sums(*arrays: jax.Array) -> jax.Array:
+    """Arrays (N, ..., C) to each example's sums, (arrays, N, C). Masking those is then cheap."""
+    return jnp.stack([x.reshape(len(x), -1, x.shape[-1]).sum(1) for x in arrays])
 
 
-def _spread(vector: jax.Array, like: jax.Array) -> jax.Array:
-    return vector.reshape(*[1] * (like.ndim - 1), -1).astype(jnp.float32)
+def _over_devices(x: jax.Array, axis_name: str | None) -> jax.Array:
+    return jax.lax.psum(x, axis_name) if axis_name else x
+
+
+def _spread(values: jax.Array, like: jax.Array) -> jax.Array:
+    """(C,) or (N, C), shaped to broadcast against `like`."""
+    return values.reshape(-1, *[1] * (like.ndim - 2), like.shape[-1])
 
 
 def _forward(
@@ -25,21 +29,14 @@ def _forward(
     epsilon: float,
     axis_name: str | None,
 ) -> tuple[tuple[jax.Array, ...], tuple[jax.Array, ...]]:
-    real = real.reshape(-1, *[1] * (x.ndim - 1))
-    count = jnp.maximum(_total(real.astype(jnp.float32), axis_name) * math.prod(x.shape[1:-1]), 1)
+    count = jnp.maximum(_over_devices(real.sum(), axis_name) * math.prod(x.shape[1:-1]), 1)
     wide = x.astype(jnp.float32)
-    mean = _total(jnp.where(real, wide, 0), axis_name) / count
-    variance = _total(jnp.where(real, jnp.square(wide - mean), 0), axis_name) / count
+    sums = jnp.where(real[None, :, None], _sums(wide, wide * wide), 0).sum(1)
+    mean, square = _over_devices(sums, axis_name) / count
+    variance = jnp.maximum(square - mean * mean, 0)  # in one pass, as Flax computes it
     inverse = jax.lax.rsqrt(variance + epsilon)
-    y = (wide - mean) * (inverse * _spread(scale, x)) + _spread(bias, x)
-    return (y.astype(x.dtype), mean.ravel(), variance.ravel()), (
-        x,
-        scale,
-        real,
-        mean,
-        inverse,
-        count,
-    )
+    y = (wide - _spread(mean, x)) * _spread(inverse * scale, x) + _spread(bias, x)
+    return (y.astype(x.dtype), mean, variance), (x, scale, real, mean, inverse, count)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(4, 5))
@@ -65,15 +62,14 @@ def _backward(
     cotangents: tuple[jax.Array, ...],
 ) -> tuple[jax.Array | None, ...]:
     x, scale, real, mean, inverse, count = saved
-    dy = cotangents[0].astype(jnp.float32)
-    centred = x.astype(jnp.float32) - mean
-    dbias, dscale = _total(dy, None), _total(dy * centred, None) * inverse
-    shift, stretch = jax.lax.psum((dbias, dscale), axis_name) if axis_name else (dbias, dscale)
-    dx = (dy - shift / count - centred * (inverse * stretch / count)) * (
-        inverse * _spread(scale, x)
-    )
-    dx = jnp.where(real, dx, 0).astype(x.dtype)
-    return dx, dscale.ravel().astype(scale.dtype), dbias.ravel().astype(scale.dtype), None
+    dy, wide = cotangents[0].astype(jnp.float32), x.astype(jnp.float32)
+    dbias, product = _sums(dy, dy * wide).sum(1)
+    dscale = (product - mean * dbias) * inverse
+    shift, stretch = _over_devices(jnp.stack([dbias, dscale]), axis_name) / count
+    gain = real[:, None] * (inverse * scale)[None]
+    centred = wide - _spread(mean, x)
+    dx = (dy - _spread(shift, x) - centred * _spread(inverse * stretch, x)) * _spread(gain, x)
+    return dx.astype(x.dtype), dscale.astype(scale.dtype), dbias.astype(scale.dtype), None
 
 
 batch_norm.defvjp(_forward, _backward)
