@@ -1,0 +1,1 @@
+"""The measured accuracies in docs/results.md."""
