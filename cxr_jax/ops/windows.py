@@ -19,7 +19,12 @@ def window_count(size: int, window: int, stride: int, padding: Pair) -> int:
 def take_pixels(x: jax.Array, index: np.ndarray) -> jax.Array:
     """Pixels of `x` (..., C) by flat position, as (*index.shape, C); a negative one gives zero."""
     flat = index.reshape(-1).astype(np.int32)
-    pixels = jnp.reshape(x, (-1, x.shape[-1])).at[np.maximum(flat, 0)].get(mode="promise_in_bounds")
+    pixels = (
+        jnp.asarray(x)
+        .reshape(-1, x.shape[-1])
+        .at[np.maximum(flat, 0)]
+        .get(mode="promise_in_bounds")
+    )
     if flat.min() < 0:
         pixels = jnp.where((flat >= 0)[:, None], pixels, 0)
     return pixels.reshape(*index.shape, -1)

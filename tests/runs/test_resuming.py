@@ -25,8 +25,8 @@ from tests.helpers import (
 IN_STEP_7 = """
 import os, cxr_jax.training.loop as loop
 dispatches = loop.Trainer._dispatches
-def signalling(self, epoch, done):
-    for step, item in enumerate(dispatches(self, epoch, done), epoch * self.steps_per_epoch + done + 1):
+def signalling(self, state, epoch, done):
+    for step, item in enumerate(dispatches(self, state, epoch, done), epoch * self.steps_per_epoch + done + 1):
         if step == 7: os.kill(os.getpid(), {0})
         yield item
 loop.Trainer._dispatches = signalling
