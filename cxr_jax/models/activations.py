@@ -60,6 +60,7 @@ def heat_maps(
 
     zeros = {label: jnp.zeros_like(shapes[label]) for label in _MAPS if label in shapes}
     gradients, (logits, seen) = jax.grad(score, has_aux=True)(zeros)
+    seen["features"] -= seen.get("features_baseline", 0)
     maps = {
         _MAPS[label]: nn.relu((gradient.mean((1, 2), keepdims=True) * seen[label]).sum(-1))
         for label, gradient in gradients.items()

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import ClassVar
 
 import chex
 import flax.linen as nn
@@ -43,6 +44,8 @@ class Head(nn.Module):
     """Subclasses give the embedding; the last layer is the same for all."""
 
     num_classes: int
+    # Standardised inputs leave the sign of Grad-CAM's sum arbitrary, and many maps would be empty.
+    centres_heat_maps: ClassVar[bool] = False
 
     @staticmethod
     def summarise(features: jax.Array) -> jax.Array:
@@ -112,6 +115,8 @@ class NCOVnetHead(Head):
 
 class StatisticsHead(Head):
     """Logistic regression on each channel's regional means, and its overall mean and deviation."""
+
+    centres_heat_maps: ClassVar[bool] = True
 
     @staticmethod
     def summarise(features: jax.Array) -> jax.Array:

@@ -31,6 +31,8 @@ class Network(nn.Module):
             )
         if self.freeze_backbone:
             features = jax.lax.stop_gradient(features)
+        if self.head.centres_heat_maps:
+            Activation("features_baseline")(features.mean((1, 2), keepdims=True))
         return self.head.summarise(Activation("features")(features))
 
     def classify(self, summaries: jax.Array, *, train: bool) -> jax.Array:

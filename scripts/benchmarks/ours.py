@@ -4,8 +4,10 @@ import contextlib
 import os
 from pathlib import Path
 
+import flax.linen as nn
 import jax
 import numpy as np
+from flax.traverse_util import unflatten_dict
 from ml_collections import ConfigDict
 
 import cxr_jax
@@ -14,7 +16,6 @@ from cxr_jax.data.images import load_images
 from cxr_jax.data.loading import open_source
 from cxr_jax.data.splits import make_split
 from cxr_jax.models.network import Normalisation
-from cxr_jax.pretrained.initial import initial_variables
 from cxr_jax.pretrained.porter import variable_shapes
 from cxr_jax.runs.checkpoints import Checkpoint, Progress
 from cxr_jax.runs.folder import RunFolder
@@ -31,16 +32,20 @@ def _config(task: Task) -> ConfigDict:
     )
 
 
-def _variables(task: Task) -> dict:
+def drawn_variables(model: nn.Module, size: int) -> dict:
     """Drawn by NumPy, which saves compiling an initialiser for each layer."""
-    model, rng = cxr_jax.create_model(task.model, CLASSES), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     drawn = {
         name: rng.standard_normal(shape, np.float32) * np.float32(np.prod(shape[:-1]) ** -0.5)
-        if len(shape) > 1
-        else np.full(shape, name.endswith(("scale", "var")), np.float32)
-        for name, shape in variable_shapes(model, task.size).items()
+        if name.endswith("kernel")
+        else np.full(shape, name.endswith(("scale", "var", "spread")), np.float32)
+        for name, shape in variable_shapes(model, size).items()
     }
-    return initial_variables(model, task.size, 0, drawn)
+    return unflatten_dict(drawn, sep="/")
+
+
+def _variables(task: Task) -> dict:
+    return drawn_variables(cxr_jax.create_model(task.model, CLASSES), task.size)
 
 
 def epoch(task: Task) -> Work:

@@ -82,13 +82,18 @@ def test_attention_models_give_three_maps_and_a_run_checks_them(run):
 
 
 @pytest.mark.slow
-def test_the_demo_learns_and_its_maps_find_planted_lesions(tmp_path):
-    result = cxr_jax.train("demo", tmp_path / "run")
-    assert result.metrics["accuracy"] > 0.8
+def test_the_demo_learns(tmp_path):
+    assert cxr_jax.train("demo", tmp_path / "run").metrics["accuracy"] > 0.8
+
+
+@pytest.mark.slow
+def test_maps_find_planted_lesions_in_non_square_images(real_data, tmp_path):
+    config = cxr_jax.load_config("quick", {"data.source": "phantom"})
+    classifier = cxr_jax.restore(cxr_jax.train(config, tmp_path / "run").workdir)
     phantoms = [make_phantom("focal", 1, patient, shape=(100, 170)) for patient in range(40)]
-    explanations = cxr_jax.restore(result.workdir).explain([p.image for p in phantoms], "focal")
+    explanations = classifier.explain([p.image for p in phantoms], "focal")
     hits = [
         p.lesion.flat[e.maps["gradcam"].argmax()]
         for p, e in zip(phantoms, explanations, strict=True)
     ]
-    assert np.mean(hits) > 10 * np.mean([p.lesion.mean() for p in phantoms])
+    assert np.mean(hits) > 20 * np.mean([p.lesion.mean() for p in phantoms])

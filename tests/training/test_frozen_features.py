@@ -34,7 +34,7 @@ def test_it_is_an_ordinary_run(frozen_run, tmp_path):
     for folder in (frozen_run, cxr_jax.export(frozen_run, tmp_path / "export")):
         classifier = cxr_jax.restore(folder)
         np.testing.assert_allclose(classifier.predict(paths), saved.probabilities, atol=1e-4)
-    assert np.isfinite(classifier.explain(paths[0])[0]).all()
+    assert not any(explanation.empty for explanation in classifier.explain(paths))
     assert len(read_csv(frozen_run / "history.csv")) == 4
     assert "validation parts together" in (frozen_run / "report.html").read_text()
 

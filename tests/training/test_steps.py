@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 import cxr_jax
 from cxr_jax.config import bundled_configs, flatten
 from cxr_jax.models.network import Normalisation
-from cxr_jax.pretrained.initial import initial_variables
 from cxr_jax.training.batching import Layout, epoch_batches
 from cxr_jax.training.loop import class_weights
 from cxr_jax.training.optimisers import make_optimiser, make_schedule
 from cxr_jax.training.step import Batch, Steps, replicate, to_host
+from scripts.benchmarks.ours import drawn_variables
 from tests.helpers import (
     assert_close,
     final_trees,
@@ -119,7 +119,7 @@ def one_step(config, size, dtype="float32"):
     )
     optimiser = make_optimiser(config.train, make_schedule(config.train, 9), model.freeze_backbone)
     steps = Steps(model, optimiser, Normalisation(), config.augment, dtype)
-    before = to_host(initial_variables(model, size, 0, {}))
+    before = drawn_variables(model, size)
     images = np.random.default_rng(0).integers(0, 256, (1, 1, 2, size, size), np.uint8)
     rows = np.array([[[0, 1]]], np.int32)
     state = steps.train(
@@ -163,10 +163,17 @@ def distinct_steps():
     return list(steps.values())
 
 
+@pytest.fixture
+def hasty_compiler():
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+    jax.clear_caches()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", distinct_steps())
-def test_every_config_trains_a_step(name):
+def test_every_config_trains_a_step(name, hasty_compiler):
     config = cxr_jax.load_config(name)
     frozen = config.model.freeze_backbone or config.model.name == "ncovnet"
     assert one_step(config, 75) == {"backbone": not frozen, "head": True}
-    jax.clear_caches()
