@@ -17,6 +17,11 @@ def images_at_once(side: int) -> int:
     return 16 if side < 256 else 4 if side < 320 else 1
 
 
+def _round_up(count: int) -> int:
+    """To 1, 2, 4, 8, 12, 16, 32, 64 and so on."""
+    return 12 if 8 < count <= 12 else 1 << (count - 1).bit_length()
+
+
 def in_batches(
     function: Callable[..., Any],
     examples: Iterable[tuple[Any, ...]],
@@ -39,9 +44,7 @@ def in_batches(
     # Two batches at a time keep the cores busy through each one's serial stretches.
     with ThreadPoolExecutor(2) as pool:
         while batch := list(itertools.islice(stream, size)):
-            padded_size = (
-                size if pending else min(size, max(smallest, 1 << (len(batch) - 1).bit_length()))
-            )
+            padded_size = size if pending else min(size, max(smallest, _round_up(len(batch))))
             pending.append(pool.submit(run, batch, padded_size))
             if len(pending) > 2:
                 yield from pending.popleft().result()
