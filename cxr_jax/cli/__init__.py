@@ -1,6 +1,7 @@
 """The `cxr-jax` command. Each module adds its arguments, and imports the library only to run."""
 
 import argparse
+import io
 import logging
 import os
 import runpy
@@ -89,6 +90,8 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     from cxr_jax.process import tune_process
 
     sys.unraisablehook = _report_unraisable
+    if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 in any locale, like our files
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         tune_process()
     except OSError as error:
