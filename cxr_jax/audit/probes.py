@@ -54,7 +54,9 @@ def forest(known: np.ndarray, labels: np.ndarray, asked: np.ndarray) -> np.ndarr
 
     sample = np.random.default_rng(0).permutation(len(known))[:_MAX_FITTED]
     trees = ExtraTreesClassifier(100, min_samples_leaf=2, random_state=0, n_jobs=-1)
-    return trees.fit(known[sample], labels[sample]).predict(asked)
+    trees.fit(known[sample], labels[sample])
+    # Threads would add the votes in any order, and rounding would then break ties at random.
+    return trees.set_params(n_jobs=1).predict(asked)
 
 
 def lookup(known: np.ndarray, labels: np.ndarray, asked: np.ndarray) -> np.ndarray:

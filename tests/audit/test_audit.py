@@ -4,6 +4,7 @@ from PIL import Image
 
 import cxr_jax
 from cxr_jax.audit.matching import near_duplicates
+from cxr_jax.audit.probes import forest
 from cxr_jax.files import read_csv, write_csv
 from tests.helpers import tiny_config
 
@@ -31,6 +32,13 @@ def test_a_corner_marker_is_found(tmp_path):
     audit = cxr_jax.audit_source(textures(tmp_path / "data", marked=True), tmp_path / "out")
     assert audit["findings"][0]["kind"] == "border_probe"
     assert audit["probes"]["border"]["accuracy"] > 0.9
+
+
+def test_a_probe_breaks_ties_the_same_way_every_time():
+    random = np.random.default_rng(0)
+    known, asked = random.random((12, 8)), random.random((20_000, 8))
+    first, *others = (forest(known, np.arange(12) % 3, asked) for _ in range(4))
+    assert all((first == other).all() for other in others)
 
 
 def test_planted_duplicates_are_found_and_kept_in_one_part(tmp_path):
