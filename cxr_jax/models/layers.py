@@ -32,6 +32,12 @@ class Staged(nn.Module):
     def stages(self, x: jax.Array, *, train: bool) -> list[jax.Array]:
         raise NotImplementedError
 
+    def stages_and_hidden(
+        self, x: jax.Array, *, train: bool
+    ) -> tuple[list[jax.Array], list[jax.Array]]:
+        """Also the hidden layer of each block's perceptron, where blocks have one."""
+        return self.stages(x, train=train), []
+
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
         return self.stages(x, train=train)[-1]
 

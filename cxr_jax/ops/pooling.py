@@ -68,7 +68,15 @@ def _cell_shares(size: int, cells: int) -> np.ndarray:
 def cell_means(x: jax.Array, cells: int) -> jax.Array:
     """The mean over each cell of a square grid laid on the map, whatever the map's size."""
     rows, columns = (jnp.asarray(_cell_shares(size, cells), x.dtype) for size in x.shape[1:3])
-    return jnp.einsum("ih,nhwc,jw->nijc", rows, x, columns, precision="highest")
+
+    def left_multiply(shares: jax.Array, x: jax.Array) -> jax.Array:
+        """Unlike an einsum, this does not transpose the map first."""
+        return jnp.matmul(
+            jnp.broadcast_to(shares, (*x.shape[:-2], *shares.shape)), x, precision="highest"
+        )
+
+    bands = left_multiply(rows, x.reshape(*x.shape[:2], -1))
+    return left_multiply(columns, bands.reshape(len(x), cells, *x.shape[2:]))
 
 
 def cell_moments(x: jax.Array, cells: int) -> tuple[jax.Array, jax.Array]:

@@ -12,6 +12,11 @@ def _norm(x: jax.Array, name: str) -> jax.Array:
     return nn.LayerNorm(epsilon=1e-6, use_fast_variance=False, name=name)(x)
 
 
+def _gelu(x: jax.Array) -> jax.Array:
+    """JAX's own goes through erfc, which takes twice as long on the CPU."""
+    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
 def _patches(x: jax.Array, name: str, width: int, side: int) -> jax.Array:
     return conv(x, name, width, side, side, padded=False, bias=True)
 
@@ -19,22 +24,30 @@ def _patches(x: jax.Array, name: str, width: int, side: int) -> jax.Array:
 class ConvNeXt(Staged):
     depths: tuple[int, ...]
 
-    def block(self, x: jax.Array, name: str) -> jax.Array:
+    def block(self, x: jax.Array, name: str) -> tuple[jax.Array, jax.Array]:
+        """Its output, and its hidden layer."""
         width = x.shape[-1]
         y = _norm(conv(x, f"{name}.conv_dw", None, 7, bias=True), f"{name}.norm")
         y = nn.Dense(4 * width, name=f"{name}.mlp.fc1")(y.reshape(-1, width))
-        y = nn.Dense(width, name=f"{name}.mlp.fc2")(nn.gelu(y, approximate=False))
+        hidden = _gelu(y)
+        y = nn.Dense(width, name=f"{name}.mlp.fc2")(hidden)
         gamma = self.param(f"{name}.gamma", nn.initializers.constant(1e-6), (width,))
-        return x + (y * gamma[None]).reshape(x.shape)
+        return x + (y * gamma[None]).reshape(x.shape), hidden.reshape(*x.shape[:3], 4 * width)
 
     @nn.compact
-    def stages(self, x: jax.Array, *, train: bool) -> list[jax.Array]:
-        x, outputs = _norm(_patches(x, "stem.0", 96, 4), "stem.1"), []
+    def stages_and_hidden(
+        self, x: jax.Array, *, train: bool
+    ) -> tuple[list[jax.Array], list[jax.Array]]:
+        x, outputs, hidden_layers = _norm(_patches(x, "stem.0", 96, 4), "stem.1"), [], []
         for stage, depth in enumerate(self.depths):
             if stage:
                 name = f"stages.{stage}.downsample"
                 x = _patches(_norm(x, f"{name}.0"), f"{name}.1", 96 << stage, 2)
             for n in range(depth):
-                x = self.block(x, f"stages.{stage}.blocks.{n}")
+                x, hidden = self.block(x, f"stages.{stage}.blocks.{n}")
+                hidden_layers.append(hidden)
             outputs.append(x)
-        return outputs
+        return outputs, hidden_layers
+
+    def stages(self, x: jax.Array, *, train: bool) -> list[jax.Array]:
+        return self.stages_and_hidden(x, train=train)[0]
