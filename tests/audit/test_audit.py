@@ -1,6 +1,9 @@
+import time
+
 import numpy as np
 import pytest
 from PIL import Image
+from sklearn.tree import DecisionTreeClassifier
 
 import cxr_jax
 from cxr_jax.audit.matching import near_duplicates
@@ -34,10 +37,16 @@ def test_a_corner_marker_is_found(tmp_path):
     assert audit["probes"]["border"]["accuracy"] > 0.9
 
 
-def test_a_probe_breaks_ties_the_same_way_every_time():
-    random = np.random.default_rng(0)
-    known, asked = random.random((12, 8)), random.random((20_000, 8))
-    first, *others = (forest(known, np.arange(12) % 3, asked) for _ in range(4))
+def test_a_probe_breaks_ties_the_same_way_whichever_tree_votes_first(monkeypatch):
+    random, vote = np.random.default_rng(0), DecisionTreeClassifier.predict_proba
+
+    def late_vote(*arguments, **options):
+        time.sleep(random.random() / 200)
+        return vote(*arguments, **options)
+
+    monkeypatch.setattr(DecisionTreeClassifier, "predict_proba", late_vote)
+    known, asked = random.random((60, 30)), random.random((20_000, 30))
+    first, *others = (forest(known, np.arange(60) % 3, asked) for _ in range(4))
     assert all((first == other).all() for other in others)
 
 
