@@ -1,4 +1,4 @@
-"""The most accurate recipe on validation data: as quick, with a second trunk and more pixels."""
+"""The most accurate recipe on validation data: quick, with a second trunk and more pixels."""
 
 from ml_collections import ConfigDict
 

@@ -48,6 +48,7 @@ _DEFAULTS: dict[str, Any] = {
     "train.learning_rate": 1e-4,
     "train.momentum": 0.9,
     "train.weight_decay": 0.0,
+    "train.label_smoothing": 0.0,
     "train.schedule": "constant",
     "train.decay_rate": 0.4,
     "train.decay_epochs": 4,
@@ -81,7 +82,7 @@ _RANGES: list[tuple[str, Callable[[float], bool], tuple[str, ...]]] = [
     (
         "at least 0 and under 1",
         lambda v: 0 <= v < 1,
-        ("augment.zoom", "train.momentum", "train.warmup"),
+        ("augment.zoom", "train.momentum", "train.warmup", "train.label_smoothing"),
     ),
     (
         "above 0 and at most 1",

@@ -87,4 +87,4 @@ def frozen_features(model: str, image_size: int) -> ConfigDict:
 
 
 def best() -> ConfigDict:
-    return frozen_features("pyramid_duo", 320)
+    return make_config(frozen_features("pyramid_wide", 320), {"train.label_smoothing": 0.1})

@@ -62,6 +62,9 @@ ARCHITECTURES = {
     "pyramid_duo": Architecture(
         partial(Pyramid, (_EARLY_RESNET, _EARLY_CONVNEXT)), "resnet18", "statistics"
     ),
+    "pyramid_wide": Architecture(
+        partial(Pyramid, (_EARLY_RESNET, _EARLY_CONVNEXT), with_hidden=True), "resnet18", "waves"
+    ),
     "coronet": Architecture(Xception, "xception"),
     "luz": Architecture(EfficientNetB0, "efficientnet_b0", "luz"),
     "ncovnet": Architecture(partial(VGG, VGG16), "vgg16", "ncovnet", frozen=True),

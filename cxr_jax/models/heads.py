@@ -47,8 +47,7 @@ class Head(nn.Module):
     # Standardised inputs leave the sign of Grad-CAM's sum arbitrary, and many maps would be empty.
     centres_heat_maps: ClassVar[bool] = False
 
-    @staticmethod
-    def summarise(features: jax.Array) -> jax.Array:
+    def summarise(self, features: jax.Array) -> jax.Array:
         """What `__call__` takes. It has no weights, so on a frozen backbone it is computed once."""
         return features
 
@@ -117,10 +116,13 @@ class StatisticsHead(Head):
     """Logistic regression on each channel's regional means, and its overall mean and deviation."""
 
     centres_heat_maps: ClassVar[bool] = True
+    with_deviation: bool = True
+    frequency: float = 1.0
+    cosine_weight: float = 0.5
 
-    @staticmethod
-    def summarise(features: jax.Array) -> jax.Array:
-        parts = (ops.cell_means(features, 3), *ops.cell_moments(features, 1))
+    def summarise(self, features: jax.Array) -> jax.Array:
+        mean, deviation = ops.cell_moments(features, 1)
+        parts = [ops.cell_means(features, 3), mean, *[deviation] * self.with_deviation]
         x = jnp.concatenate([part.reshape(len(part), -1, part.shape[-1]) for part in parts], 1)
         return x * jax.lax.rsqrt(jnp.abs(x) + 1e-3)  # a signed square root that is smooth at 0
 
@@ -128,10 +130,12 @@ class StatisticsHead(Head):
         shape = (1, *features.shape[1:])
         centre = self.variable(SCALING, "centre", jnp.zeros, shape).value
         spread = self.variable(SCALING, "spread", jnp.ones, shape).value
-        z = (features - centre) / spread
+        z = self.frequency * (features - centre) / spread
         # Sines and cosines bound outliers, and let each statistic act through a curve.
-        waves = jnp.stack([jnp.sin(z), 0.5 * (jnp.cos(z) - math.exp(-0.5))], -1)
-        weights = np.array([1 / 3] * 9 + [1, 1], np.float32)  # the nine regions count as one
+        cosines = jnp.cos(z) - math.exp(-(self.frequency**2) / 2)  # centred for a normal input
+        waves = jnp.stack([jnp.sin(z), self.cosine_weight * cosines], -1)
+        weights = np.ones(shape[1], np.float32)
+        weights[:9] = 1 / 3  # the nine regions count as one
         return _flatten(waves * weights[None, :, None, None]) / math.sqrt(features.shape[-1])
 
 
@@ -145,4 +149,7 @@ HEADS: dict[str, Callable[[int], Head]] = {
     "luz": LuzHead,
     "ncovnet": NCOVnetHead,
     "statistics": StatisticsHead,
+    "waves": functools.partial(
+        StatisticsHead, with_deviation=False, frequency=1.3, cosine_weight=1.0
+    ),
 }

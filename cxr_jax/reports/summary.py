@@ -101,6 +101,7 @@ def methods(config: ConfigDict, record: dict[str, Any], metrics: dict[str, Any])
     )
     optimiser = "Adam" if train.optimizer == "adam" else f"SGD with momentum {train.momentum:g}"
     weighted = any(weight != 1 for weight in record["class_weights"])
+    smoothing = f" with label smoothing {train.label_smoothing:g}" if train.label_smoothing else ""
     versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
     scored = "the test part" if metrics["scored_on"] == "test" else describe_data(metrics["data"])
     kept = (
@@ -120,7 +121,7 @@ def methods(config: ConfigDict, record: dict[str, Any], metrics: dict[str, Any])
         f"{train.epochs} epochs by {optimiser} (learning rate {train.learning_rate:g}, "
         f"{train.schedule} schedule, weight decay "
         f"{train.weight_decay:g}, batch size {train.batch_size}) on "
-        f"{'class-weighted ' if weighted else ''}cross-entropy, in "
+        f"{'class-weighted ' if weighted else ''}cross-entropy{smoothing}, in "
         f"{record['precision']} on {record['devices']}. {kept} A temperature of "
         f"{metrics['temperature']:.2f} was fitted on the held-out predictions for the validation "
         f"part. The model was scored on {scored}. "

@@ -103,6 +103,7 @@ class Trainer:
             config.augment,
             compute_dtype(config.train.precision),
             on_summaries=frozen and not augments(config),
+            label_smoothing=config.train.label_smoothing,
         )
         self.refits = self.steps.on_summaries and config.train.refit == "auto"
 

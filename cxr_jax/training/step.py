@@ -42,6 +42,7 @@ class Steps:
     augmentation: ConfigDict
     dtype: str = "float32"  # of the computation; weights and optimiser state stay float32
     on_summaries: bool = False  # whether batches have been through the frozen backbone already
+    label_smoothing: float = 0.0
 
     def initial_state(self, variables: dict[str, Any]) -> State:
         # Every optimiser here starts from zeros, which need no compilation.
@@ -81,9 +82,10 @@ class Steps:
                     rngs={"dropout": dropout_key},
                     mutable=["batch_stats"],
                 )
-            losses = optax.softmax_cross_entropy_with_integer_labels(
-                logits.astype(jnp.float32), batch.labels
+            targets = optax.smooth_labels(
+                jax.nn.one_hot(batch.labels, logits.shape[-1]), self.label_smoothing
             )
+            losses = optax.softmax_cross_entropy(logits.astype(jnp.float32), targets)
             total = jnp.where(real, losses * batch.weights, 0).sum()
             correct = (real & (logits.argmax(-1) == batch.labels)).sum()
             return total / count, (jnp.array([total, correct]), updated)

@@ -13,7 +13,7 @@ from cxr_jax.pretrained import fetching
 from cxr_jax.pretrained.catalog import CATALOG
 from cxr_jax.pretrained.initial import pretrained_variables
 from cxr_jax.pretrained.porter import port, torch_shapes, variable_shapes
-from tests.helpers import assert_close
+from tests.helpers import assert_close, normal
 from tests.models.golden import GOLDEN, digest, golden_input, seeded_tensor
 
 # Three classes at 150 px, without batch statistics.
@@ -46,6 +46,7 @@ PARAMETERS = {
     "convnext_tiny": 27_868_003,
     "pyramid_resnet": 2_841_923,
     "pyramid_duo": 4_114_979,
+    "pyramid_wide": 4_313_507,
     "coronet": 33_915_179,
     "luz": 4_733_311,
     "ncovnet": 14_846_787,
@@ -109,6 +110,28 @@ def test_any_backbone_takes_any_head(head):
     assert variable_shapes(create_model("squeezenet", 5, head=head))["params/head/logits/bias"] == (
         5,
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "statistics", "frequency", "cosine"),
+    [("statistics", 11, 1, 0.5), ("waves", 10, 1.3, 1)],
+)
+def test_stored_linear_heads_keep_their_meaning(name, statistics, frequency, cosine):
+    features, head = normal(2, 6, 6, 5), HEADS[name](3)
+    regions = features.reshape(2, 3, 2, 3, 2, 5).mean((2, 4)).reshape(2, 9, 5)
+    overall = np.stack([features.mean((1, 2)), features.std((1, 2))], 1)
+    x = np.concatenate([regions, overall], 1)[:, :statistics]
+    x = x / np.sqrt(np.abs(x) + 1e-3)
+    z = frequency * (x - 0.2) / 0.7
+    waves = np.stack([np.sin(z), cosine * (np.cos(z) - np.exp(-(frequency**2) / 2))], -1)
+    waves[:, :9] /= 3
+    kernel = normal(waves[0].size, 3)
+    variables = {
+        "params": {"logits": {"kernel": kernel, "bias": np.zeros(3)}},
+        "scaling": {"centre": np.full_like(x[:1], 0.2), "spread": np.full_like(x[:1], 0.7)},
+    }
+    assert_close(head.apply(variables, features, method="summarise"), x)
+    assert_close(head.apply(variables, x, train=False), waves.reshape(2, -1) @ kernel / 5**0.5)
 
 
 def test_renets_start_from_vgg16_in_the_same_block_and_position(tmp_path):

@@ -11,7 +11,14 @@ from cxr_jax.models.network import Normalisation
 from cxr_jax.pretrained.initial import initial_variables
 from cxr_jax.runs.folder import RunFolder
 from cxr_jax.training import loop, summaries
-from tests.helpers import assert_close, assert_identical_runs, final_trees
+from tests.helpers import (
+    assert_close,
+    assert_identical_runs,
+    final_trees,
+    finish,
+    free_port,
+    launch_training,
+)
 
 
 def frozen_config(source, **overrides):
@@ -70,6 +77,24 @@ def test_a_broken_run_ends_with_the_same_refit(manifest, frozen_run, tmp_path, m
             cxr_jax.train(frozen_config(manifest), tmp_path / "run")
     cxr_jax.train(frozen_config(manifest), tmp_path / "run")
     assert_identical_runs(tmp_path / "run", frozen_run)
+
+
+def test_two_hosts_with_two_devices_each_refit_the_same_head(packed, tmp_path):
+    config = frozen_config(packed, **{"train.batch_size": 7})
+    options = [f"--coordinator=127.0.0.1:{free_port()}", "--num-processes=2"]
+    processes = [
+        launch_training(
+            config, tmp_path / "run", *options, f"--process-id={n}", JAX_NUM_CPU_DEVICES="2"
+        )
+        for n in (0, 1)
+    ]
+    try:
+        assert "4 × cpu" in finish(processes[0])[1]
+        finish(processes[1])
+    finally:
+        processes[1].kill()
+    cxr_jax.train(config, tmp_path / "alone")
+    assert_close(final_trees(tmp_path / "run"), final_trees(tmp_path / "alone"), 2e-3)
 
 
 def test_cached_features_follow_the_weights_the_program_and_the_pictures(packed):

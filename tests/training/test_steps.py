@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import cxr_jax
 from cxr_jax.config import bundled_configs, flatten
 from cxr_jax.models.network import Normalisation
+from cxr_jax.runs.folder import RunFolder
 from cxr_jax.training.batching import Layout, epoch_batches
 from cxr_jax.training.loop import class_weights
 from cxr_jax.training.optimisers import make_optimiser, make_schedule
@@ -98,6 +99,17 @@ def test_bfloat16_keeps_float32_weights_and_stays_close(packed, one_device, tmp_
         v["params"]["backbone"]["Conv_0"]["kernel"] for v in (variables, one_device["variables"])
     )
     assert 0 < np.abs(ours - exact).max() < 0.02
+
+
+def test_label_smoothing_keeps_the_loss_above_its_targets_entropy(packed, tmp_path):
+    def last_loss(smoothing):
+        config = tiny_config(packed, train__label_smoothing=smoothing, train__epochs=8)
+        run = RunFolder(cxr_jax.train(config, tmp_path / str(smoothing)).workdir)
+        assert ("label smoothing" in (run.path / "report.html").read_text()) == bool(smoothing)
+        return run.history()[-1]["train_loss"]
+
+    targets = np.array([0.4, 0.3, 0.3])
+    assert last_loss(0) < -(targets * np.log(targets)).sum() < last_loss(0.9)
 
 
 def test_paper_1_schedule():

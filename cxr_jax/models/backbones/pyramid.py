@@ -19,10 +19,16 @@ class Pyramid(nn.Module):
     """
 
     trunks: tuple[tuple[str, Callable[..., Staged]], ...]  # each under the name of its weights
+    with_hidden: bool = False  # adds the means of the blocks' hidden layers
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        stages = [s for name, trunk in self.trunks for s in trunk(name=name).stages(x, train=train)]
-        if not all(stage.size for stage in stages):
-            return x[:, :0]
-        return jnp.concatenate([m for stage in stages for m in ops.cell_moments(stage, _GRID)], -1)
+        maps: list[jax.Array] = []
+        for name, trunk in self.trunks:
+            stages, hidden = trunk(name=name).stages_and_hidden(x, train=train)
+            if not all(stage.size for stage in stages):
+                return x[:, :0]
+            maps += [moment for stage in stages for moment in ops.cell_moments(stage, _GRID)]
+            if self.with_hidden:
+                maps += [ops.cell_means(layer.astype(jnp.float32), _GRID) for layer in hidden]
+        return jnp.concatenate(maps, -1)
