@@ -1,4 +1,5 @@
-from scripts.results.page import FILES, PAGE, rendered
+from scripts.results.page import PAGE, rendered
+from scripts.results.records import FILES
 from scripts.results.rows import ROWS
 
 

@@ -104,7 +104,7 @@ EXHIBITS = {
 
 def listing() -> str:
     return "\n".join(
-        f"{name:16} {exhibit.title} ({len(exhibit.configs)} configs)"
+        f"{name:16} {exhibit.title} (configs: {len(exhibit.configs)})"
         for name, exhibit in EXHIBITS.items()
     )
 

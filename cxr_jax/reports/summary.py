@@ -71,7 +71,9 @@ def opening_lines(metrics: dict[str, Any]) -> list[str]:
     elif (count := metrics["left_out"]["trained_on"]) is None:
         lines.append("An export does not know its training images, so none could be left out.")
     elif count:
-        lines.append(f"Left out: {count} images that the model trained on, or near copies of them.")
+        lines.append(
+            f"Left out as copies or near copies of images that the model trained on: {count}."
+        )
     return lines
 
 

@@ -1,22 +1,18 @@
-"""The result files, and the tables that they give in docs/results.md."""
+"""The tables that the result files give in docs/results.md."""
 
 import re
 from typing import Any
 
 import numpy as np
 
-from cxr_jax.files import CHECKOUT, read_json
+from cxr_jax.files import CHECKOUT
 from cxr_jax.papers.formats import Table
 from cxr_jax.papers.tables import NONE, NOT_RUN, mean_and_deviation
+from scripts.results.records import stored
 from scripts.results.rows import TABLES, Row
 
-PAGE, FILES = CHECKOUT / "docs" / "results.md", CHECKOUT / "docs" / "results"
+PAGE = CHECKOUT / "docs" / "results.md"
 _HEADER = ["Row", "Published", "Measured", "95% interval", "Unseen", "Border", "Splits", "Time"]
-
-
-def stored(name: str) -> dict[str, Any]:
-    path = FILES / f"{name}.json"
-    return read_json(path) if path.exists() else {"splits": {}}
 
 
 def _time(splits: list[dict[str, Any]], by_epoch: bool) -> str:
@@ -45,12 +41,42 @@ def _cells(name: str, row: Row, by_epoch: bool) -> list[str]:
     ]
 
 
+def _best_and_last_epochs() -> Table:
+    rows = [
+        [
+            row.title,
+            index,
+            str(split["best_epoch"]),
+            f"{100 * split['accuracy']:.1f}",
+            f"{100 * split['last_epoch_accuracy']:.1f}",
+            f"{100 * np.abs(np.diff(split['validation_accuracies'])).max():.1f}",
+        ]
+        for name, row in TABLES["paper1"].items()
+        for index, split in stored(name)["splits"].items()
+    ]
+    header = [
+        "Row",
+        "Split",
+        "Best epoch",
+        "Test, at it",
+        "Test, at the last",
+        "Largest validation swing",
+    ]
+    return Table(header, rows)
+
+
+def _table(name: str) -> Table:
+    if name == "epochs":
+        return _best_and_last_epochs()
+    return Table(
+        _HEADER, [_cells(*row, by_epoch=name != "recipes") for row in TABLES[name].items()]
+    )
+
+
 def rendered() -> str:
     """The page, with each table rebuilt between its markers."""
-
-    def table(match: re.Match[str]) -> str:
-        name = match[1]
-        rows = [_cells(*item, by_epoch=name != "recipes") for item in TABLES[name].items()]
-        return f"<!-- table {name} -->\n{Table(_HEADER, rows).markdown()}\n<!-- end -->"
-
-    return re.sub(r"(?s)<!-- table (\w+) -->.*?<!-- end -->", table, PAGE.read_text("utf-8"))
+    return re.sub(
+        r"(?s)<!-- table (\w+) -->.*?<!-- end -->",
+        lambda match: f"<!-- table {match[1]} -->\n{_table(match[1]).markdown()}\n<!-- end -->",
+        PAGE.read_text("utf-8"),
+    )
