@@ -122,7 +122,9 @@ class StatisticsHead(Head):
 
     def summarise(self, features: jax.Array) -> jax.Array:
         mean, deviation = ops.cell_moments(features, 1)
-        parts = [ops.cell_means(features, 3), mean, *[deviation] * self.with_deviation]
+        parts = [ops.cell_means(features, 3), mean]
+        if self.with_deviation:
+            parts.append(deviation)
         x = jnp.concatenate([part.reshape(len(part), -1, part.shape[-1]) for part in parts], 1)
         return x * jax.lax.rsqrt(jnp.abs(x) + 1e-3)  # a signed square root that is smooth at 0
 
