@@ -105,7 +105,7 @@ def unescape_cell(text: str) -> str:
 
 def write_rows(stream: TextIO, rows: Iterable[Sequence[object]]) -> None:
     for row in rows:
-        # With "\n" as the terminator, Python 3.11 and 3.12 would leave a lone "\r" unquoted.
+        # With "\n" as the terminator, Python 3.12 would leave a lone "\r" unquoted.
         quote_all = any(isinstance(cell, str) and "\r" in cell for cell in row)
         quoting = csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
         csv.writer(stream, lineterminator="\n", quoting=quoting).writerow(map(escape_cell, row))  # type: ignore[arg-type]

@@ -4,9 +4,10 @@ from typing import BinaryIO
 
 import numpy as np
 import pydicom
-from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi
+from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
+from cxr_jax.data import codecs
 from cxr_jax.data.levels import BadImage, check_size, to_grey, to_unit
 
 _END_OF_JPEG = b"\xff\xd9"
@@ -40,7 +41,8 @@ def _stored_values(dataset: pydicom.Dataset) -> np.ndarray:
         and _END_OF_JPEG not in dataset.PixelData[-256:]
     ):
         raise BadImage("a DICOM file whose compressed pixel data is truncated")
-    values = dataset.pixel_array
+    compressed = dataset.file_meta.TransferSyntaxUID in codecs.SYNTAXES
+    values = pixel_array(dataset, decoding_plugin=codecs.PLUGIN if compressed else "")
     if values.shape[:2] != (dataset.Rows, dataset.Columns) or values.ndim > 2 + (
         dataset.SamplesPerPixel > 1
     ):

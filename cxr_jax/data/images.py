@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -16,8 +16,6 @@ from cxr_jax.files import PathLike
 
 ImageLike = PathLike | np.ndarray
 Images = ImageLike | Sequence[ImageLike]
-T = TypeVar("T")
-U = TypeVar("U")
 
 _MIN_ARRAY_SIDE = 5  # anything smaller could be a channel axis
 
@@ -128,7 +126,7 @@ def resize(pixels: np.ndarray, size: int) -> np.ndarray:
     return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=2))
 
 
-def in_parallel(
+def in_parallel[T, U](
     function: Callable[[T], U], items: Iterable[T], ahead: int = 16
 ) -> Iterator[U | BadImage]:
     """`function` of each item, in order, with a bad image's error in place of its result.

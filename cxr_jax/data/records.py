@@ -12,7 +12,7 @@ from tqdm import tqdm
 from cxr_jax.data.images import decode, in_parallel, resize, to_bytes
 from cxr_jax.data.levels import BadImage
 
-DECODER_VERSION = 1  # raise it when the same file would give other pixels
+DECODER_VERSION = 2  # raise it when the same file would give other pixels
 THUMBNAIL_SIZE = 48
 
 

@@ -33,7 +33,7 @@ def take_pixels(x: jax.Array, index: np.ndarray) -> jax.Array:
 def take_pixels_alone(x: jax.Array, index: np.ndarray) -> jax.Array:
     """Fused with its neighbours, a gather is not vectorised and takes up to ten times as long.
 
-    JAX 0.10 fuses across an optimization barrier, but no version fuses across a conditional.
+    XLA never fuses across a conditional. Plain optimization barriers make a slower training step.
     """
     return jax.lax.cond(
         jax.lax.optimization_barrier(jnp.array(True)),

@@ -1,5 +1,6 @@
 import io
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -31,6 +32,11 @@ def in_syntax(syntax):
     dataset = dicom(scaled(12))
     if syntax == uid.JPEGLosslessSV1:
         return encapsulated(dataset, lossless_jpeg(scaled(12), 12), syntax)
+    if syntax == uid.JPEGLSLossless:
+        return encapsulated(dataset, imagecodecs.jpegls_encode(scaled(12)), syntax)
+    if syntax == uid.JPEG2000Lossless:
+        stream = imagecodecs.jpeg2k_encode(scaled(12), codecformat="j2k", bitspersample=12)
+        return encapsulated(dataset, stream, syntax)
     if syntax.is_compressed:
         dataset.compress(syntax)
     return dataset
