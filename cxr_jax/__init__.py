@@ -17,7 +17,7 @@ _HOMES = {
     "export": "runs.exporting",
     "load_config": "config",
     "make_config": "config",
-    "read_image": "data.images",
+    "read_image": "data.decode.images",
     "register_backbone": "models",
     "register_model": "models",
     "restore": "runs.restoring",

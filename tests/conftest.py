@@ -9,7 +9,7 @@ import cxr_jax
 import tests.tiny  # noqa: F401
 from cxr_jax.cli import execute
 from cxr_jax.data.loading import prepare
-from cxr_jax.data.phantom import write_phantoms
+from cxr_jax.data.sources.phantom import write_phantoms
 from tests.helpers import tiny_config
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

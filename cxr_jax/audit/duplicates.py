@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cxr_jax.audit.matching import near_duplicates
+from cxr_jax.data.duplicates.matching import near_duplicates
 from cxr_jax.data.prepared import PreparedSet
 from cxr_jax.data.splits import equal_pairs
 from cxr_jax.files import build_once, cache_folder, read_json, write_json

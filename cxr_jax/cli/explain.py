@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cxr_jax.data.sources import expand_paths
+    from cxr_jax.data.sources.listing import expand_paths
     from cxr_jax.explain.saving import save_explanations
     from cxr_jax.runs.restoring import restore
 

@@ -15,9 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cxr_jax.data.images import load_images
-    from cxr_jax.data.levels import BadImage, raise_if_any
-    from cxr_jax.data.sources import expand_paths
+    from cxr_jax.data.decode.images import load_images
+    from cxr_jax.data.decode.levels import BadImage, raise_if_any
+    from cxr_jax.data.sources.listing import expand_paths
     from cxr_jax.evaluation.scoring import prediction_header, prediction_row
     from cxr_jax.files import write_rows
     from cxr_jax.runs.restoring import restore

@@ -6,12 +6,12 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from cxr_jax.data.images import in_parallel
-from cxr_jax.data.manifest import DEFAULT_COLUMNS
+from cxr_jax.data.decode.images import in_parallel
 from cxr_jax.data.packed import PackedFile, is_packed, write_packed
 from cxr_jax.data.prepared import PreparedSet, keep_good
 from cxr_jax.data.records import DECODER_VERSION
-from cxr_jax.data.sources import NAMES, Listing, canonical, list_source, local_copy
+from cxr_jax.data.sources.listing import NAMES, Listing, canonical, list_source, local_copy
+from cxr_jax.data.sources.manifest import DEFAULT_COLUMNS
 from cxr_jax.errors import UserError
 from cxr_jax.files import PathLike, absolute, build_once, cache_folder, write_text
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from cxr_jax.data.decode.images import in_parallel
+from cxr_jax.data.decode.levels import BadImage
 from cxr_jax.data.examples import Example
-from cxr_jax.data.images import in_parallel
-from cxr_jax.data.levels import BadImage
 from cxr_jax.data.prepared import PreparedSet, keep_good, reason_for
 from cxr_jax.data.records import THUMBNAIL_SIZE, Facts, decode_records
-from cxr_jax.data.sources import Listing
+from cxr_jax.data.sources.listing import Listing
 from cxr_jax.errors import UserError
 from cxr_jax.files import replacing
 

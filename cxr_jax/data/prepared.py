@@ -10,8 +10,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from cxr_jax.data.decode.levels import BadImage
 from cxr_jax.data.examples import Example, class_counts
-from cxr_jax.data.levels import BadImage
 from cxr_jax.data.records import Facts
 from cxr_jax.errors import bullet_list
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from cxr_jax.data.images import decode, in_parallel, resize, to_bytes
-from cxr_jax.data.levels import BadImage
+from cxr_jax.data.decode.images import decode, in_parallel, resize, to_bytes
+from cxr_jax.data.decode.levels import BadImage
 
 DECODER_VERSION = 2  # raise it when the same file would give other pixels
 THUMBNAIL_SIZE = 48

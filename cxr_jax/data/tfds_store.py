@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from cxr_jax.data.levels import BadImage
+from cxr_jax.data.decode.levels import BadImage
 from cxr_jax.data.prepared import reason_for
 from cxr_jax.data.records import THUMBNAIL_SIZE, Facts, decode_records
 from cxr_jax.files import read_json, write_json

@@ -5,7 +5,7 @@ from typing import Any
 
 from cxr_jax.audit.measuring import measure
 from cxr_jax.data.loading import open_source
-from cxr_jax.data.manifest import DEFAULT_COLUMNS
+from cxr_jax.data.sources.manifest import DEFAULT_COLUMNS
 from cxr_jax.files import PathLike, write_json
 from cxr_jax.reports.pages import write_audit_page
 from cxr_jax.runs.folder import output_folder

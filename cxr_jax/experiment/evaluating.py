@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from cxr_jax.audit.measuring import measure
 from cxr_jax.data.loading import open_source
-from cxr_jax.data.manifest import DEFAULT_COLUMNS
 from cxr_jax.data.prepared import PreparedSet
+from cxr_jax.data.sources.manifest import DEFAULT_COLUMNS
 from cxr_jax.errors import UserError
 from cxr_jax.evaluation.scoring import Predictions, apply_thresholds, score
 from cxr_jax.experiment.selecting import match_labels, open_part, trained_on, with_masks

@@ -26,7 +26,7 @@ from cxr_jax.config import (
 from cxr_jax.data.examples import PARTS
 from cxr_jax.data.loading import open_source
 from cxr_jax.data.prepared import PreparedSet, describe_data
-from cxr_jax.data.sources import canonical
+from cxr_jax.data.sources.listing import canonical
 from cxr_jax.data.splits import Split, check_one_label_each, equal_pairs, make_split
 from cxr_jax.errors import UserError
 from cxr_jax.experiment.evaluating import assess_test_part

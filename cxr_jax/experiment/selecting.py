@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from cxr_jax.audit.duplicates import duplicates_among
+from cxr_jax.data.decode.levels import BadImage
 from cxr_jax.data.examples import MASK_COLUMNS, label_key
-from cxr_jax.data.levels import BadImage
 from cxr_jax.data.loading import open_listing, packed_file
-from cxr_jax.data.manifest import read_manifest
 from cxr_jax.data.prepared import PreparedSet
-from cxr_jax.data.sources import Listing
+from cxr_jax.data.sources.listing import Listing
+from cxr_jax.data.sources.manifest import read_manifest
 from cxr_jax.data.splits import connected_groups
 from cxr_jax.errors import UserError, bullet_list, suggestion
 from cxr_jax.files import PathLike, absolute

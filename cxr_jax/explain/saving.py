@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cxr_jax.data.images import grey_pixels
-from cxr_jax.data.levels import BadImage, raise_if_any
+from cxr_jax.data.decode.images import grey_pixels
+from cxr_jax.data.decode.levels import BadImage, raise_if_any
 from cxr_jax.explain.overlays import side_by_side
 from cxr_jax.files import PathLike, absolute, replacing
 from cxr_jax.runs.classifier import Classifier

@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 from cxr_jax import ops
 from cxr_jax.data.examples import Example, class_counts
 from cxr_jax.data.loading import packed_file
-from cxr_jax.data.sources import list_source
+from cxr_jax.data.sources.listing import list_source
 from cxr_jax.errors import Unavailable
 from cxr_jax.models import create_model
 from cxr_jax.papers.study import Study

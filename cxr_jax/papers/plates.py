@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.cm import ScalarMappable
 
-from cxr_jax.data.manifest import read_manifest
-from cxr_jax.data.sources import local_copy
+from cxr_jax.data.sources.listing import local_copy
+from cxr_jax.data.sources.manifest import read_manifest
 from cxr_jax.errors import UserError
 from cxr_jax.experiment.selecting import open_part
 from cxr_jax.explain.checks import read_mask

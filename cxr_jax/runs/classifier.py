@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
-from cxr_jax.data.images import Images, as_image_list, grey_pixels, load_images, resize
-from cxr_jax.data.levels import BadImage
+from cxr_jax.data.decode.images import Images, as_image_list, grey_pixels, load_images, resize
+from cxr_jax.data.decode.levels import BadImage
 from cxr_jax.errors import UserError, suggestion
 from cxr_jax.evaluation.calibration import softmax
 from cxr_jax.models import create_model

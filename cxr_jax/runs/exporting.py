@@ -8,7 +8,7 @@ from typing import Any
 import jax
 from flax.traverse_util import flatten_dict
 
-from cxr_jax.data.sources import NAMES
+from cxr_jax.data.sources.listing import NAMES
 from cxr_jax.errors import UserError
 from cxr_jax.evaluation.metrics import HEADLINE
 from cxr_jax.files import PathLike, absolute, replacing, require_empty, write_json, write_text

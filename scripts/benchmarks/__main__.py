@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cxr_jax.data.folders import image_files
-from cxr_jax.data.images import load_images
-from cxr_jax.data.manifest import read_manifest
-from cxr_jax.data.phantom import write_phantoms
+from cxr_jax.data.decode.images import load_images
+from cxr_jax.data.sources.folders import image_files
+from cxr_jax.data.sources.manifest import read_manifest
+from cxr_jax.data.sources.phantom import write_phantoms
 from cxr_jax.files import write_csv
 from scripts.benchmarks.racing import Contender, Scoreboard, race, seconds_of
 from scripts.benchmarks.worker import PYRAMID_SIZES, Task

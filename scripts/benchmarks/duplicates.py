@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cxr_jax.audit.matching import near_duplicates
-from cxr_jax.data.images import grey_pixels, resize
+from cxr_jax.data.decode.images import grey_pixels, resize
+from cxr_jax.data.duplicates.matching import near_duplicates
 from cxr_jax.data.loading import open_source
 from cxr_jax.data.prepared import PreparedSet
 from cxr_jax.data.records import THUMBNAIL_SIZE

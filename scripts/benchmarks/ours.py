@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 
 import cxr_jax
 from cxr_jax import ops, recipes
-from cxr_jax.data.images import load_images
+from cxr_jax.data.decode.images import load_images
 from cxr_jax.data.loading import open_source
 from cxr_jax.data.splits import make_split
 from cxr_jax.models.network import Normalisation

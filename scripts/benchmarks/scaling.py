@@ -15,7 +15,7 @@ from PIL import Image
 
 from cxr_jax import cli
 from cxr_jax.data.loading import open_source
-from cxr_jax.data.phantom import CLASSES, make_phantom
+from cxr_jax.data.sources.phantom import CLASSES, make_phantom
 from cxr_jax.process import tune_process
 from cxr_jax.training.batching import epoch_batches
 

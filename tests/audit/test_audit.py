@@ -6,8 +6,8 @@ from PIL import Image
 from sklearn.tree import DecisionTreeClassifier
 
 import cxr_jax
-from cxr_jax.audit.matching import near_duplicates
 from cxr_jax.audit.probes import forest
+from cxr_jax.data.duplicates.matching import near_duplicates
 from cxr_jax.files import read_csv, write_csv
 from tests.helpers import tiny_config
 
@@ -70,7 +70,7 @@ def test_planted_duplicates_are_found_and_kept_in_one_part(tmp_path):
 
 
 def test_a_set_too_large_to_compare_in_full(monkeypatch):
-    monkeypatch.setattr("cxr_jax.audit.matching._CELL_SIZE", 40)
+    monkeypatch.setattr("cxr_jax.data.duplicates.matching._CELL_SIZE", 40)
     images = [texture(n) for n in range(400)] + [texture(n).crop((1, 1, 95, 95)) for n in range(20)]
     found = near_duplicates(np.array([image.resize((48, 48)) for image in images]))
     assert set(found) <= {(n, 400 + n) for n in range(20)}

@@ -8,7 +8,7 @@ from PIL import Image
 
 import cxr_jax
 from cxr_jax.config import bundled_configs
-from cxr_jax.data.phantom import write_phantoms
+from cxr_jax.data.sources.phantom import write_phantoms
 from cxr_jax.files import read_csv, read_json, write_csv
 from tests.helpers import (
     ROOT,

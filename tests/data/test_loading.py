@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from cxr_jax import UserError
-from cxr_jax.data.images import load_images
+from cxr_jax.data.decode.images import load_images
 from cxr_jax.data.loading import open_source, prepare
 from tests.data.writers import PICTURE, dicom, save, scaled, wide_png
 from tests.helpers import ROOT
@@ -68,7 +68,7 @@ def test_huge_images_are_refused_under_a_memory_cap(tmp_path):
         (tmp_path / f"{side}.png").write_bytes(wide_png(np.zeros((2, 2, 3)), (side, side)))
     save(dicom(scaled(12), Rows=60_000, Columns=60_000), tmp_path / "huge.dcm")
     code = """
-import resource, sys, cxr_jax.data.dicom, cxr_jax.data.images as images
+import resource, sys, cxr_jax.data.decode.dicom, cxr_jax.data.decode.images as images
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**27,) * 2)
 for path in sys.argv[1:]:

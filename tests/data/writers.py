@@ -7,7 +7,7 @@ import numpy as np
 import pydicom
 from pydicom.uid import ExplicitVRLittleEndian
 
-from cxr_jax.data.phantom import make_phantom
+from cxr_jax.data.sources.phantom import make_phantom
 
 PICTURE = make_phantom("focal", 0, 0, shape=(60, 52)).image
 PICTURE[0, :2] = 0, 255

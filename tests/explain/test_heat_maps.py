@@ -6,7 +6,7 @@ from PIL import Image
 
 import cxr_jax
 from cxr_jax.data.loading import open_source
-from cxr_jax.data.phantom import make_phantom
+from cxr_jax.data.sources.phantom import make_phantom
 from cxr_jax.explain.checks import mask_scores
 from cxr_jax.files import read_json
 from cxr_jax.models.activations import heat_maps

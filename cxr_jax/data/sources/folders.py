@@ -4,8 +4,8 @@ import logging
 import os
 from pathlib import Path
 
+from cxr_jax.data.decode.images import looks_like_dicom
 from cxr_jax.data.examples import Example, part_named, unify_labels
-from cxr_jax.data.images import looks_like_dicom
 from cxr_jax.errors import UserError
 
 log = logging.getLogger(__name__)

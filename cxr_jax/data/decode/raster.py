@@ -6,7 +6,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, ImageFile, ImageOps
 
-from cxr_jax.data.levels import MAX_PIXELS, BadImage, check_size, to_grey, wide_to_grey
+from cxr_jax.data.decode.levels import MAX_PIXELS, BadImage, check_size, to_grey, wide_to_grey
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 _TIFF_PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0

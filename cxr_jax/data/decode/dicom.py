@@ -7,8 +7,8 @@ import pydicom
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from cxr_jax.data import codecs
-from cxr_jax.data.levels import BadImage, check_size, to_grey, to_unit
+from cxr_jax.data.decode import codecs
+from cxr_jax.data.decode.levels import BadImage, check_size, to_grey, to_unit
 
 _END_OF_JPEG = b"\xff\xd9"
 

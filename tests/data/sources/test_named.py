@@ -6,9 +6,9 @@ import zipfile
 import pytest
 
 from cxr_jax import UserError
-from cxr_jax.data import download, named
 from cxr_jax.data.examples import class_counts
-from cxr_jax.data.sources import list_source
+from cxr_jax.data.sources import download, named
+from cxr_jax.data.sources.listing import list_source
 
 METADATA = """patientid,finding,view,modality,filename
 1,COVID-19,PA,X-ray,a.png

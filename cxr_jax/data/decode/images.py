@@ -10,8 +10,8 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from cxr_jax.data.levels import BadImage, check_size, to_grey, wide_to_grey
-from cxr_jax.data.raster import read_raster
+from cxr_jax.data.decode.levels import BadImage, check_size, to_grey, wide_to_grey
+from cxr_jax.data.decode.raster import read_raster
 from cxr_jax.files import PathLike
 
 ImageLike = PathLike | np.ndarray
@@ -39,7 +39,7 @@ def _decode_stream(stream: BinaryIO) -> Decoded:
     stream.seek(0)
     if not looks_like_dicom(start):
         return Decoded(*read_raster(stream))
-    from cxr_jax.data.dicom import read_dicom  # pydicom is slow to import
+    from cxr_jax.data.decode.dicom import read_dicom  # pydicom is slow to import
 
     pixels, patient, view = read_dicom(stream)
     return Decoded(pixels, "DICOM", patient, view)

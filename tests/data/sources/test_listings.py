@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cxr_jax import UserError
-from cxr_jax.data.folders import read_class_folders
-from cxr_jax.data.manifest import read_manifest
-from cxr_jax.data.sources import expand_paths
+from cxr_jax.data.sources.folders import read_class_folders
+from cxr_jax.data.sources.listing import expand_paths
+from cxr_jax.data.sources.manifest import read_manifest
 
 ROWS = [
     ["a/1.png", "0", "007", "Oslo, east"],

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from cxr_jax import UserError, read_image
-from cxr_jax.data.images import as_image_list, grey_pixels
+from cxr_jax.data.decode.images import as_image_list, grey_pixels
 from tests.data.writers import PICTURE, scaled, wide_png
 
 GREY = Image.fromarray(PICTURE)

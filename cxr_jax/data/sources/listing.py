@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from cxr_jax.data import named, phantom
 from cxr_jax.data.examples import Example
-from cxr_jax.data.folders import image_files, read_class_folders
-from cxr_jax.data.manifest import DEFAULT_COLUMNS, read_manifest
+from cxr_jax.data.sources import named, phantom
+from cxr_jax.data.sources.folders import image_files, read_class_folders
+from cxr_jax.data.sources.manifest import DEFAULT_COLUMNS, read_manifest
 from cxr_jax.errors import UserError
 from cxr_jax.files import absolute, build_once, cache_folder
 

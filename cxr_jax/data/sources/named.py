@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from cxr_jax.data.download import fetch_archive, fetch_file
 from cxr_jax.data.examples import Example, class_counts
-from cxr_jax.data.folders import image_files, read_class_folders
+from cxr_jax.data.sources.download import fetch_archive, fetch_file
+from cxr_jax.data.sources.folders import image_files, read_class_folders
 from cxr_jax.errors import Unavailable
 
 _OZTURK = "muhammedtalo/COVID-19"

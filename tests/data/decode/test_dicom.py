@@ -10,7 +10,7 @@ from PIL import Image
 from pydicom import uid
 
 from cxr_jax import UserError, read_image
-from cxr_jax.data.images import decode
+from cxr_jax.data.decode.images import decode
 from tests.data.writers import PICTURE, dicom, encapsulated, lossless_jpeg, save, scaled
 
 UNIT = PICTURE / 255

@@ -1,0 +1,1 @@
+"""From the bytes of a file, or from an array, to brightness."""

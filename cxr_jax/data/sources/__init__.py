@@ -1,0 +1,1 @@
+"""What a SOURCE lists: folders, manifests, named sets and their downloads."""
