@@ -12,6 +12,18 @@ class Unavailable(UserError):
     """Data or weights that could not be found or downloaded."""
 
 
+class BadImage(UserError):
+    """A file or array that is not one readable radiograph."""
+
+
+class NotARadiograph(BadImage):
+    """A sound file that holds something else, such as a report. A set passes over it."""
+
+    def __init__(self, message: str, reason: str) -> None:
+        super().__init__(message)
+        self.reason = reason  # a few fixed words, with nothing of the file's own
+
+
 class Interrupted(KeyboardInterrupt):
     """Training stopped on a signal, after saving its state."""
 

@@ -26,6 +26,32 @@ class Example:
     part: str = ""  # empty unless the user made the split
     metadata: dict[str, str] = dataclasses.field(default_factory=dict)
     where: str = ""  # the manifest row, for error messages
+    site: str = ""  # the source or issuer that the patient's id belongs to; empty where unknown
+    study: str = ""  # what the images of one examination share; empty where unknown
+
+    @property
+    def person(self) -> tuple[str, str] | None:
+        """What identifies the patient. Two hospitals may both have a patient 1."""
+        return (self.site, self.patient) if self.patient else None
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class LeftOut:
+    """A file or row of a source that is not used."""
+
+    path: str
+    reason: str  # a few fixed words, which shared pages count; nothing of the user's own
+    detail: str = ""  # the row or the error, for the user alone
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Header:
+    """All that leaves a DICOM header. Each field is empty where unknown."""
+
+    patient: str = ""
+    issuer: str = ""
+    study: str = ""
+    view: str = ""
 
 
 def part_named(text: str) -> str | None:

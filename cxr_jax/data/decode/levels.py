@@ -2,17 +2,13 @@
 
 import numpy as np
 
-from cxr_jax.errors import UserError, bullet_list
+from cxr_jax.errors import BadImage, bullet_list
 
 MAX_PIXELS = 170_000_000
 
 # The depths that detectors write. Wider containers rarely say which one they hold.
 _DEPTHS = (8, 10, 12, 14, 15, 16)
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-
-
-class BadImage(UserError):
-    """A file or array that is not one readable radiograph."""
 
 
 def raise_if_any(errors: list[BadImage], total: int) -> None:
