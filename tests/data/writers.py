@@ -1,5 +1,6 @@
 """One radiograph in the many forms that people save it in."""
 
+import io
 import struct
 import zlib
 
@@ -83,3 +84,29 @@ def wide_png(channels, size=None):
         + chunk(b"IDAT", zlib.compress(rows))
         + chunk(b"IEND", b"")
     )
+
+
+def encoded(image, kind, **options):
+    """The bytes of a file that Pillow writes."""
+    stream = io.BytesIO()
+    image.save(stream, kind, **options)
+    return stream.getvalue()
+
+
+def item(**tags):
+    """An item for a DICOM sequence."""
+    dataset = pydicom.Dataset()
+    dataset.update(tags)
+    return dataset
+
+
+def lookup_table(entries, first=0, bits=12, packed=None):
+    """An item of a LUT sequence. `packed` is the type of its entries, if they are raw bytes."""
+    table = pydicom.Dataset()
+    table.add_new("LUTDescriptor", "SS" if first < 0 else "US", [len(entries) % 2**16, first, bits])
+    entries = np.rint(entries).astype(packed or int)
+    if packed:
+        table.add_new("LUTData", "OW", entries.tobytes())
+    else:
+        table.add_new("LUTData", "US", entries.tolist())
+    return table

@@ -1,92 +1,105 @@
-"""DICOM pixels as a viewer shows them: modality transform, VOI transform, then polarity."""
+"""Reading a DICOM file: its header first, and then the stored values of its one frame."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
 import pydicom
-from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom import Dataset, uid
+from pydicom.pixels import as_pixel_options, get_decoder
 
 from cxr_jax.data.decode import codecs
-from cxr_jax.data.decode.levels import BadImage, check_size, to_grey, to_unit
+from cxr_jax.data.decode.dicom_display import display_function
+from cxr_jax.data.decode.dicom_header import check_kind, read_header
+from cxr_jax.data.decode.failures import is_system_error
+from cxr_jax.data.decode.levels import picture_values, sample_of
+from cxr_jax.data.decode.limits import room_for
+from cxr_jax.data.decode.strips import Depth, render
+from cxr_jax.data.examples import Header
+from cxr_jax.errors import BadImage
 
-_END_OF_JPEG = b"\xff\xd9"
 
-
-def read_dicom(stream: BinaryIO) -> tuple[np.ndarray, str, str]:
-    """Brightness in [0, 1], the patient id and the view. Nothing else leaves the header."""
-    header = pydicom.dcmread(stream, force=True, stop_before_pixels=True)
-    if "Rows" not in header or "Columns" not in header:
-        raise BadImage("a DICOM file that holds no image, or is truncated")
-    check_size(header.Rows, header.Columns)
-    if (frames := int(header.get("NumberOfFrames") or 1)) > 1:
+def read_dicom(stream: BinaryIO, depth: Depth) -> tuple[np.ndarray, Header]:
+    """The pixels as a viewer shows them, and the few fields that leave the header."""
+    with _reading("header"):
+        dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=True)
+        check_kind(dataset)
+        header = read_header(dataset)
+        if not dataset.get("Rows") or not dataset.get("Columns"):
+            raise BadImage("is a DICOM file that holds no image, or is truncated")
+        height, width = int(dataset.Rows), int(dataset.Columns)
+        frames = int(dataset.get("NumberOfFrames") or 1)
+    if frames > 1:
         raise BadImage(f"holds {frames} frames; save the radiograph as a single frame")
-    stream.seek(0)
-    dataset = pydicom.dcmread(stream, force=True)
-    patient, view = (str(dataset.get(tag) or "").strip() for tag in ("PatientID", "ViewPosition"))
-    return _brightness(dataset, _stored_values(dataset)), patient, view
+    with room_for(height, width):
+        return _pixels(stream, depth), header
 
 
-def _stored_values(dataset: pydicom.Dataset) -> np.ndarray:
+@contextlib.contextmanager
+def _reading(part: str) -> Iterator[None]:
+    """Replaces pydicom's errors, which may quote the header, with one that names only the part."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, BadImage) or is_system_error(error):
+            raise
+        raise BadImage(f"is a DICOM file whose {part} is damaged or truncated") from None
+
+
+def _pixels(stream: BinaryIO, depth: Depth) -> np.ndarray:
+    with _reading("pixel data"):
+        stream.seek(0)
+        dataset = pydicom.dcmread(stream, force=True)
+        stored, photometric = _stored_values(dataset)
+    with _reading("window, rescale or lookup table"):
+        display = display_function(dataset, stored, photometric)
+        return render(stored.shape, lambda rows: display(stored[rows]), depth)
+
+
+def _transfer_syntax(dataset: Dataset) -> uid.UID:
+    if "TransferSyntaxUID" in dataset.file_meta:
+        return dataset.file_meta.TransferSyntaxUID
+    is_implicit, _ = dataset.original_encoding  # Old archives store no file header.
+    return uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+
+
+def _stored_values(dataset: Dataset) -> tuple[np.ndarray, str]:
+    """The frame's values, (H, W) or (H, W, 3), and the photometric interpretation they are in."""
     if "PixelData" not in dataset:
-        raise BadImage("a DICOM file whose pixel data is missing or truncated")
-    if "TransferSyntaxUID" not in dataset.file_meta:  # old archives store no file header
-        implicit = dataset.original_encoding[0]
-        dataset.file_meta.TransferSyntaxUID = (
-            ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
-        )
-    # JPEG decoders fill in the missing part of a cut stream without complaint.
-    if (
-        "JPEG" in dataset.file_meta.TransferSyntaxUID.name
-        and _END_OF_JPEG not in dataset.PixelData[-256:]
-    ):
-        raise BadImage("a DICOM file whose compressed pixel data is truncated")
-    compressed = dataset.file_meta.TransferSyntaxUID in codecs.SYNTAXES
-    values = pixel_array(dataset, decoding_plugin=codecs.PLUGIN if compressed else "")
-    if values.shape[:2] != (dataset.Rows, dataset.Columns) or values.ndim > 2 + (
-        dataset.SamplesPerPixel > 1
-    ):
+        raise BadImage("is a DICOM file whose pixel data is missing or truncated")
+    syntax = _transfer_syntax(dataset)
+    if syntax not in (*codecs.SYNTAXES, *uid.UncompressedTransferSyntaxes, uid.RLELossless):
+        raise BadImage("is compressed in a way that cannot be read; export it uncompressed")
+    dataset.file_meta.TransferSyntaxUID = syntax
+    options = as_pixel_options(dataset)
+    spare_low_bits = (dataset.get("HighBit") or 0) + 1 - dataset.BitsStored
+    is_shifted = spare_low_bits > 0 and dataset.HighBit < dataset.BitsAllocated
+    if is_shifted:
+        options["correct_unused_bits"] = False
+    values, properties = get_decoder(syntax).as_array(
+        dataset,
+        raw=True,  # pydicom would convert colour through float copies of the whole frame.
+        decoding_plugin=codecs.PLUGIN if syntax in codecs.SYNTAXES else "",
+        **options,
+    )
+    del dataset.PixelData
+    axes = 3 if dataset.SamplesPerPixel > 1 else 2
+    if values.ndim != axes or values.shape[:2] != (dataset.Rows, dataset.Columns):
         raise BadImage("holds more pixels than one frame; save the radiograph as a single frame")
-    return values
+    if is_shifted:
+        _keep_stored_bits(values, dataset.BitsStored, spare_low_bits)
+    return values, str(properties["photometric_interpretation"])
 
 
-def _brightness(dataset: pydicom.Dataset, stored: np.ndarray) -> np.ndarray:
-    photometric = dataset.PhotometricInterpretation
-    if photometric == "PALETTE COLOR":
-        return to_grey(to_unit(apply_color_lut(stored, dataset)))
-    # Writers often declare all 16 bits whatever they hold.
-    bits = dataset.BitsStored if dataset.BitsStored < 16 else None
-    if stored.ndim == 3:
-        return to_grey(to_unit(stored, bits))
+def _keep_stored_bits(values: np.ndarray, bits: int, spare_low_bits: int) -> None:
+    """Moves the bits that end at High Bit down to zero, in place, and clears the others.
 
-    if dataset.get("VOILUTSequence"):
-        depth = dataset.VOILUTSequence[0].LUTDescriptor[2]
-        unit = to_unit(
-            apply_voi(np.rint(apply_modality_lut(stored, dataset)).astype(np.int32), dataset),
-            depth if depth < 16 else None,
-        )
-    elif dataset.get("WindowCenter") is not None and _first(dataset.get("WindowWidth") or 0) > 0:
-        unit = _window(dataset, apply_modality_lut(stored, dataset).astype(np.float32))
-    elif dataset.get("ModalityLUTSequence"):
-        unit = to_unit(apply_modality_lut(stored, dataset))
-    else:  # with no window, a linear rescale can only change the polarity
-        unit = to_unit(stored, bits)
-        unit = 1 - unit if float(dataset.get("RescaleSlope") or 1) < 0 else unit
-    # A file that carries both marks means one inversion.
-    inverted = photometric == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE"
-    return 1 - unit if inverted else unit
-
-
-def _first(value: object) -> float:
-    return float(np.ravel(np.asarray(value, float))[0])
-
-
-def _window(dataset: pydicom.Dataset, values: np.ndarray) -> np.ndarray:
-    """The first window, by PS3.3 C.11.2.1. pydicom's own has an output range that varies."""
-    centre, width = _first(dataset.WindowCenter), _first(dataset.WindowWidth)
-    function = dataset.get("VOILUTFunction") or "LINEAR"
-    if function == "SIGMOID":
-        return 0.5 + 0.5 * np.tanh(2 * (values - centre) / width)
-    if function == "LINEAR":
-        centre, width = centre - 0.5, max(width - 1, 1e-6)
-    return np.clip((values - centre) / width + 0.5, 0, 1)
+    Some writers give the container's top bit as High Bit, and store their values at the bottom.
+    """
+    picture = picture_values(sample_of(values))
+    if int(picture[-1]) >= 2**bits or int(picture[0]) < -(2 ** (bits - 1)):
+        values >>= spare_low_bits
+    unused_bits = max(8 * values.itemsize - bits, 0)
+    values <<= unused_bits
+    values >>= unused_bits

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 from pydicom import uid
 
-from cxr_jax import UserError, read_image
-from cxr_jax.data.decode.images import decode
+from cxr_jax.data.decode import decode, read_image
+from cxr_jax.data.examples import Header
+from cxr_jax.errors import UserError
 from tests.data.writers import PICTURE, dicom, encapsulated, lossless_jpeg, save, scaled
 
 UNIT = PICTURE / 255
@@ -115,10 +116,68 @@ def test_a_file_with_no_preamble_gives_its_patient_and_view(tmp_path):
     del dataset.file_meta
     dataset.save_as(tmp_path / "x", implicit_vr=True, little_endian=True)
     decoded = decode(tmp_path / "x")
-    assert decoded[1:] == ("DICOM", "007", "AP")
-    np.testing.assert_allclose(decoded.pixels, UNIT, atol=1e-3)
+    assert decoded.format == "DICOM"
+    assert decoded.header == Header(patient="007", view="AP")
+    np.testing.assert_array_equal(decoded.pixels, PICTURE)
 
 
 def test_several_frames_are_refused(tmp_path):
     with pytest.raises(UserError, match="2 frames"):
         read_image(save(dicom(np.stack([scaled(12)] * 2)), tmp_path / "x"))
+
+
+def frame_of(dataset):
+    (frame,) = pydicom.encaps.generate_frames(dataset.PixelData, number_of_frames=1)
+    return frame
+
+
+@pytest.mark.parametrize("syntax", SYNTAXES[2:])
+@pytest.mark.parametrize("share", [0.33, 0.6, 0.9])
+@pytest.mark.parametrize("ending", ["marker", "zeros"])
+def test_a_cut_stream_is_refused_however_it_ends(tmp_path, syntax, share, ending):
+    dataset = in_syntax(syntax)
+    frame = frame_of(dataset)
+    start = frame[: int(share * len(frame))]
+    cut = start + b"\xff\xd9" if ending == "marker" else start.ljust(len(frame), b"\0")
+    with pytest.raises(UserError, match="truncated"):
+        decode(save(encapsulated(dataset, cut, syntax), tmp_path / "x"))
+
+
+@pytest.mark.parametrize("syntax", SYNTAXES[2:])
+@pytest.mark.parametrize("padding", [b"\0" * 1000, b"\xff" * 300])
+def test_padding_after_a_stream_is_ignored(tmp_path, syntax, padding):
+    dataset = in_syntax(syntax)
+    padded = encapsulated(dataset, frame_of(dataset) + padding, syntax)
+    np.testing.assert_allclose(read_image(save(padded, tmp_path / "x")), UNIT, atol=0.01)
+
+
+@pytest.mark.parametrize("lossless", [False, True])
+def test_12_bit_jpeg_may_end_in_middle_grey_but_not_early(tmp_path, lossless):
+    values = scaled(12)
+    values[-16:] = 2048
+    stream = imagecodecs.jpeg8_encode(values, bitspersample=12, lossless=lossless)
+    syntax = uid.JPEGLosslessSV1 if lossless else uid.JPEGExtended12Bit
+    path = save(encapsulated(dicom(values), stream, syntax), tmp_path / "x")
+    np.testing.assert_allclose(read_image(path), values / 4095, atol=0.01)
+    save(encapsulated(dicom(values), stream[: len(stream) // 2] + b"\xff\xd9", syntax), path)
+    with pytest.raises(UserError, match="truncated"):
+        decode(path)
+
+
+@pytest.mark.parametrize("syntax", [uid.JPEGLosslessSV1, uid.JPEG2000Lossless])
+def test_signed_streams(tmp_path, syntax):
+    values = scaled(12).astype(np.int16) - 2048
+    if syntax == uid.JPEGLosslessSV1:
+        stream = lossless_jpeg(values.view(np.uint16) & 4095, 12)
+    else:
+        stream = imagecodecs.jpeg2k_encode(values, codecformat="j2k", bitspersample=12)
+    path = save(encapsulated(dicom(values), stream, syntax), tmp_path / "x")
+    np.testing.assert_array_equal(decode(path).pixels, PICTURE)
+
+
+def test_colour_jpeg_becomes_luminance(tmp_path):
+    colour = np.dstack([PICTURE, PICTURE // 2, 255 - PICTURE])
+    dataset = dicom(colour, 8, "RGB", PhotometricInterpretation="YBR_FULL")
+    encapsulated(dataset, imagecodecs.jpeg8_encode(colour, level=100), uid.JPEGBaseline8Bit)
+    expected = colour @ [0.299, 0.587, 0.114] / 255
+    assert np.abs(read_image(save(dataset, tmp_path / "x")) - expected).mean() < 0.005
