@@ -1,85 +1,71 @@
-"""Fetching public files and unpacking archives, without trusting either."""
+"""Fetching a public file, with retries, and from where an earlier attempt stopped."""
 
-import hashlib
-import http.client
-import shutil
-import urllib.request
-import zipfile
-from collections.abc import Callable
-from pathlib import Path, PurePosixPath
-
-from tqdm import tqdm
+import io
+from pathlib import Path
+from typing import Any
 
 from cxr_jax.errors import Unavailable
-from cxr_jax.files import build_once, cache_folder
 
 MAX_BYTES = 20 << 30  # of a download, and of an archive's contents
+ATTEMPTS = 5
+FIRST_WAIT_SECONDS = 1.0  # it doubles after each attempt
 _TIMEOUT_SECONDS = 60
+_CHUNK_BYTES = 1 << 16
 
 
-def _cache_entry(url: str, suffix: str) -> Path:
-    return cache_folder("downloads") / (hashlib.sha256(url.encode()).hexdigest()[:16] + suffix)
+def _continue(url: str, partial: Path) -> None:
+    """Adds to a partial file what it lacks, or starts again if the server cannot resume."""
+    import smart_open
+    from tqdm import tqdm
 
-
-def _save(url: str, target: Path) -> None:
-    with (
-        urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response,
-        target.open("wb") as file,
-    ):
-        expected = int(response.headers.get("Content-Length", 0))
-        with tqdm(
-            desc=f"Downloading {url}"[:60], total=expected or None, unit="B", unit_scale=True
-        ) as bar:
-            while chunk := response.read(1 << 20):
+    remote: Any = smart_open.open(
+        url, "rb", compression="disable", transport_params={"timeout": _TIMEOUT_SECONDS}
+    )
+    with remote, partial.open("ab") as file:
+        if file.tell():
+            try:
+                remote.seek(file.tell())
+            except io.UnsupportedOperation:
+                file.truncate(0)
+                raise
+        total = remote.content_length if remote.content_length > 0 else None
+        name = f"Downloading {url}"[:60]
+        with tqdm(desc=name, total=total, initial=file.tell(), unit="B", unit_scale=True) as bar:
+            while chunk := remote.read(_CHUNK_BYTES):
                 bar.update(file.write(chunk))
-                if max(expected, file.tell()) > MAX_BYTES:
+                if max(total or 0, file.tell()) > MAX_BYTES:
+                    file.truncate(0)
                     raise Unavailable(f"{url} is past the limit of {MAX_BYTES >> 30} GiB.")
-        if file.tell() < expected:
-            raise ConnectionError(f"it ended after {file.tell()} of {expected} bytes")
 
 
-def _download(url: str, target: Path) -> None:
+def _may_pass(error: BaseException) -> bool:
+    """Whether another attempt could succeed. A refusal or a full disk would only recur."""
+    import requests
+    import urllib3
+
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        status = error.response.status_code
+        return status >= 500 or status in (408, 429)
+    passing = (requests.RequestException, urllib3.exceptions.HTTPError, io.UnsupportedOperation)
+    return isinstance(error, passing)
+
+
+def download(url: str, target: Path) -> None:
+    """Downloads to `target`, unless it is there. What a failure leaves is resumed the next time."""
+    if target.exists():
+        return
+    import tenacity
+    import urllib3
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_may_pass),
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        wait=tenacity.wait_exponential(multiplier=FIRST_WAIT_SECONDS),
+        reraise=True,
+    )
+    partial = target.with_name(f"{target.name}.part")
     try:
-        _save(url, target)
-    except (OSError, http.client.HTTPException) as error:
+        retrying(_continue, url, partial)
+    except (OSError, urllib3.exceptions.HTTPError) as error:
         raise Unavailable(f"Cannot download {url}: {error}.") from error
-
-
-def fetch_file(url: str) -> Path:
-    return build_once(_cache_entry(url, ".file"), lambda target: _download(url, target))
-
-
-def unpack(archive_path: Path, folder: Path, wanted: Callable[[PurePosixPath], bool]) -> None:
-    """Extracts the wanted files, dropping the one folder that the archive wraps them in."""
-    with zipfile.ZipFile(archive_path) as archive:
-        members = [(m, PurePosixPath(m.filename.replace("\\", "/"))) for m in archive.infolist()]
-        # zipfile never returns more of a member than its declared size.
-        if sum(member.file_size for member, _ in members) > MAX_BYTES:
-            raise Unavailable(f"The archive swells past the limit of {MAX_BYTES >> 30} GiB.")
-        for member, path in members:
-            if path.is_absolute() or ".." in path.parts:
-                raise Unavailable(f"The archive's entry {member.filename!r} escapes its folder.")
-        folder.mkdir()
-        for member, path in members:
-            inner = PurePosixPath(*path.parts[1:])
-            if not member.is_dir() and path.parts[0] != "__MACOSX" and wanted(inner):
-                (folder / inner).parent.mkdir(parents=True, exist_ok=True)
-                with archive.open(member) as source, (folder / inner).open("wb") as target:
-                    shutil.copyfileobj(source, target)
-
-
-def fetch_archive(url: str, inner_folder: str) -> Path:
-    """One folder of a zip archive, downloaded and unpacked once."""
-
-    def build(folder: Path) -> None:
-        archive = fetch_file(url)
-        try:
-            unpack(archive, folder, lambda path: path.is_relative_to(inner_folder))
-        except zipfile.BadZipFile as error:
-            raise Unavailable(f"{url} is not a sound zip archive: {error}.") from error
-        finally:
-            archive.unlink()
-        if not (folder / inner_folder).is_dir():
-            raise Unavailable(f"{url} has no folder {inner_folder!r}.")
-
-    return build_once(_cache_entry(url, ""), build) / inner_folder
+    partial.replace(target)

@@ -1,104 +1,150 @@
-"""Folders of images: one for each class, alone or inside ready-made train and test folders."""
+"""A folder of images, with a folder for each class and perhaps for each part."""
 
-import logging
-import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from cxr_jax.data.decode.images import looks_like_dicom
-from cxr_jax.data.examples import Example, part_named, unify_labels
+from cxr_jax.data.examples import Example, LeftOut
+from cxr_jax.data.sources import layouts
+from cxr_jax.data.sources.columns import has_own_split
+from cxr_jax.data.sources.labels import with_classes
+from cxr_jax.data.sources.layouts import Place
+from cxr_jax.data.sources.listing import Listing
+from cxr_jax.data.sources.masks import pair_masks
+from cxr_jax.data.sources.options import DEFAULT_OPTIONS, SourceOptions, flag
+from cxr_jax.data.sources.part_lists import with_listed_parts
+from cxr_jax.data.sources.parts import Folders, part_names
+from cxr_jax.data.sources.patients import with_patients_from_folders
+from cxr_jax.data.sources.published import with_kermany_patients
+from cxr_jax.data.sources.views import is_view, without_laterals
+from cxr_jax.data.sources.walking import ImageFile, walk
+from cxr_jax.data.sources.words import shared_depth, some_of
 from cxr_jax.errors import UserError
-
-log = logging.getLogger(__name__)
-
-# The last few cannot be read, but must be named as bad files rather than passed over.
-_IMAGE_SUFFIXES = frozenset(
-    (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".dcm", ".dicom")
-) | {".gif", ".heic", ".avif", ".jp2", ".pgm"}
-_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"BM", b"RIFF")
-_CLUTTER = ("__macosx", "dicomdir", "thumbs.db", "desktop.ini", "@eadir")
+from cxr_jax.outputs import written_by_us
 
 
-def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name.casefold() not in _CLUTTER
+def _nested_copies(images: Sequence[ImageFile]) -> set[ImageFile]:
+    """The images of a folder that repeats the tree around it, as an archive unpacked twice does."""
+    depth = shared_depth({image.folders for image in images})
+    by_path = {(*image.folders[depth:], image.name): image for image in images}
+    below_top: dict[str, list[tuple[str, ...]]] = {}
+    for path in by_path:
+        below_top.setdefault(path[0], []).append(path)
+
+    def is_repeat(path: tuple[str, ...]) -> bool:
+        if len(path) < 3 or path[1:] not in by_path:
+            return False
+        inner, outer = Path(by_path[path].path), Path(by_path[path[1:]].path)
+        return inner.exists() and outer.exists() and inner.stat().st_size == outer.stat().st_size
+
+    tops = [paths for top, paths in below_top.items() if all(map(is_repeat, paths))]
+    return {by_path[path] for paths in tops if not part_names(paths[0][:1]) for path in paths}
 
 
-def _is_image(path: Path) -> bool:
-    if path.suffix.lower() in _IMAGE_SUFFIXES:
-        return True
-    if not path.is_file():
-        return False
-    with path.open("rb") as stream:
-        start = stream.read(132)
-    return start.startswith(_SIGNATURES) or looks_like_dicom(start)
+def _tables_in(root: Path) -> list[Path]:
+    return [path for path in sorted(root.glob("[!.]*.[ct]sv")) if not written_by_us(path)]
 
 
-def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The visible folders and the other visible entries, sorted."""
-    with os.scandir(folder) as scan:
-        entries = sorted((entry.name, entry.is_dir()) for entry in scan if _is_visible(entry.name))
-    return (
-        [folder / name for name, is_folder in entries if is_folder],
-        [folder / name for name, is_folder in entries if not is_folder],
-    )
-
-
-def image_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
-    """Every image below `folder`, following links but not their loops."""
-    if folder.resolve() in above:
+def _outside_parts(images: Sequence[ImageFile], places: Mapping[Folders, Place]) -> list[ImageFile]:
+    """The images of other folders beside a whole split. Anywhere else, one with no part is an error."""
+    parts = {place.part for place in places.values()}
+    if parts == {""} or "" not in parts:
         return []
-    folders, files = _entries(folder)
-    images = [path for path in files if _is_image(path)]
-    if len(images) < len(files):
-        log.info(
-            "Passing over %d files in %s that are not images.", len(files) - len(images), folder
-        )
-    return images + [
-        path for inner in folders for path in image_files(inner, (*above, folder.resolve()))
+    depth = shared_depth(places)
+    tops = {path[depth] for path, place in places.items() if place.part}
+    is_whole_split = {"train", "test"} <= parts and set(part_names(tops)) == tops
+    strays = [image for image in images if not places[image.folders].part]
+    for image in strays:
+        if not is_whole_split or len(image.folders) == depth:
+            example = next(path for path, place in places.items() if place.part)
+            raise UserError(
+                f"{image.path} is in no train, validation or test folder, but other images are, "
+                f"as in {'/'.join(example)}. Move it or its folder into a part, or out of the "
+                f"source. If those names are classes, give {flag('layout', 'class')}."
+            )
+    return strays
+
+
+def _no_class_error(root: Path, image: ImageFile) -> UserError:
+    remedy = "Put each image in a folder named after its class, or list the images in a manifest."
+    if tables := _tables_in(root):
+        remedy = f"If {some_of(map(str, tables))} holds the labels, give that as the source."
+    elif image.folders:
+        remedy += f" If a folder above it is its class, say which, as in {flag('layout', 'class')}."
+    return UserError(f"{image.path} lies outside any class folder. {remedy}")
+
+
+def _with_split_beside(listing: Listing, root: Path, options: SourceOptions) -> Listing:
+    """Takes up a split that is kept in a file among the class folders."""
+    if any(example.part for example in listing.examples) or not options.columns.split:
+        return listing
+    for table in _tables_in(root):
+        if has_own_split(table):
+            raise UserError(
+                f"{table} holds a split, and the folders beside it do not. Give it as the source, "
+                f"or read the folders alone with {flag('columns.split')}."
+            )
+    return with_listed_parts(listing, [root])
+
+
+def _view(image: ImageFile, place: Place) -> str:
+    return next((name for name in image.folders if name != place.label and is_view(name)), "")
+
+
+def read_folder(root: Path, options: SourceOptions = DEFAULT_OPTIONS) -> Listing:
+    """Lists a tree of class folders, and accounts for every other file in it."""
+    contents = walk(root)
+    copies = _nested_copies(contents.images)
+    left_out = contents.left_out + [
+        LeftOut(image.path, "second copy of the set")
+        for image in contents.images
+        if image in copies
     ]
-
-
-def _class_examples(root: Path, part: str) -> list[Example]:
-    folders, files = _entries(root)
-    if loose := [path for path in files if _is_image(path)]:
-        raise UserError(
-            f"{loose[0]} lies outside any class folder. Put each image in a folder named after "
-            "its class, or list the images in a CSV manifest."
-        )
-    examples = []
-    for folder in folders:
-        inner = _entries(folder)[0]
-        # In the layout class/train, class/test, the user's split must not be shuffled away.
-        if not part and inner and all(part_named(path.name) for path in inner):
-            images = [
-                (path, part_named(sub.name) or "") for sub in inner for path in image_files(sub)
-            ]
-        else:
-            images = [(path, part) for path in image_files(folder)]
-        if not images:
-            log.warning("%s holds no images, so it is not a class.", folder)
-        examples += [
-            Example(str(path), " ".join(folder.name.split()), part=own) for path, own in images
-        ]
-    return examples
-
-
-def read_class_folders(root: Path) -> list[Example]:
-    folders, files = _entries(root)
-    parts = {folder: part for folder in folders if (part := part_named(folder.name))}
-    if parts:
-        for other in folders:
-            if other not in parts and image_files(other):
-                log.warning("Ignoring %s, which is not a train, validation or test folder.", other)
-        examples = [e for folder, part in parts.items() for e in _class_examples(folder, part)]
-    elif len(folders) == 1 and _is_wrapper(folders[0]) and not any(map(_is_image, files)):
-        return read_class_folders(folders[0])
-    else:
-        examples = _class_examples(root, "")
-    if not examples:
+    pairing = pair_masks([image for image in contents.images if image not in copies])
+    left_out += pairing.left_out
+    if not pairing.radiographs:
         raise UserError(f"{root} holds no images. It needs one folder of images for each class.")
-    return unify_labels(examples)
+
+    paths = list(dict.fromkeys(image.folders for image in pairing.radiographs))
+    if options.layout:
+        places = layouts.stated_places(paths, options.layout)
+    else:
+        places = layouts.guessed_places(paths)
+    strays = _outside_parts(pairing.radiographs, places)
+    left_out += [LeftOut(image.path, "outside the folders of the split") for image in strays]
+    stray_folders = {image.folders for image in strays}
+    images = [image for image in pairing.radiographs if image.folders not in stray_folders]
+
+    examples = []
+    for image in images:
+        place = places[image.folders]
+        if not place.label:
+            raise _no_class_error(root, image)
+        label = " ".join(place.label.split())
+        masks = pairing.masks.get(image.path, {})
+        examples.append(
+            Example(image.path, label, place.patient, place.part, masks, site=place.site)
+        )
+
+    first = images[0].folders
+    reading = [f"The folders are read as {layouts.describe(first, places[first])}."]
+    if pairing.masks:
+        reading.append(f"{len(pairing.masks)} images have masks beside them.")
+    listing = Listing(examples, left_out=left_out, reading=reading)
+    views = [_view(image, places[image.folders]) for image in images]
+    listing = without_laterals(listing, views, options)
+    listing = with_classes(listing, options.relabel)
+    listing = _with_split_beside(listing, root, options)
+    listing = with_kermany_patients(with_patients_from_folders(listing))
+    return _with_orphaned_masks(listing, pairing.masks)
 
 
-def _is_wrapper(folder: Path) -> bool:
-    """Whether this is the extra level that unpacking an archive leaves above train and test."""
-    return any(part_named(inner.name) for inner in _entries(folder)[0])
+def _with_orphaned_masks(listing: Listing, masks: Mapping[str, Mapping[str, str]]) -> Listing:
+    """Accounts for the masks of the images that were left out."""
+    kept = {example.path for example in listing.examples}
+    orphans = [
+        LeftOut(mask, "mask of an image that is left out", path)
+        for path, own_masks in masks.items()
+        if path not in kept
+        for mask in own_masks.values()
+    ]
+    return listing.revised(listing.examples, orphans)

@@ -1,133 +1,199 @@
-"""CSV manifests, as spreadsheets save them."""
+"""Manifests: tables with a row for each image."""
 
-import csv
-import io
-import itertools
-from collections.abc import Iterator, Mapping
+import dataclasses
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from cxr_jax.data.examples import MASK_COLUMNS, Example, part_named, unify_labels
+from cxr_jax.data.examples import MASK_COLUMNS, Example, LeftOut, label_key
+from cxr_jax.data.sources import patients
+from cxr_jax.data.sources.columns import find_column, read_manifest_table
+from cxr_jax.data.sources.label_columns import read_labels, several_findings_error
+from cxr_jax.data.sources.labels import with_classes
+from cxr_jax.data.sources.listing import Listing
+from cxr_jax.data.sources.locating import locate
+from cxr_jax.data.sources.options import DEFAULT_OPTIONS, SourceOptions, flag
+from cxr_jax.data.sources.part_lists import with_listed_parts
+from cxr_jax.data.sources.parts import latest, parts_of_folders
+from cxr_jax.data.sources.split_columns import find_split_columns, read_parts
+from cxr_jax.data.sources.tables import Table
+from cxr_jax.data.sources.views import without_laterals
+from cxr_jax.data.sources.words import is_missing, shared_depth
 from cxr_jax.errors import UserError
-from cxr_jax.files import absolute, unescape_cell
+from cxr_jax.files import absolute
 
-DEFAULT_COLUMNS = {role: role for role in ("path", "label", "patient", "split")}
-MAX_BYTES = 1 << 30
-_HEADER_WITHIN = 20  # rows
-# Splitting by image while such a column goes unused would leak patients between parts.
-_PATIENT_ALIASES = ("patientid", "patients", "subject", "subjectid")
-
-Row = tuple[int, list[str]]
+_MOST_IMAGES_OF_A_STUDY = 10  # on average; a column with fewer values names research studies
 
 
-def _column_key(name: str) -> str:
-    return "_".join(name.casefold().split())
+def _base_folder(manifest: Path, options: SourceOptions) -> Path:
+    if not options.root:
+        return manifest.parent
+    root = absolute(options.root)
+    if not root.is_dir():
+        raise UserError(f"data.root names {root}, which is not a folder. Correct it.")
+    return root
 
 
-def _rows(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
-    reader = csv.reader(
-        io.StringIO(text, newline=""),
-        delimiter=delimiter,
-        skipinitialspace=delimiter != "\t",
-        strict=strict,
-    )
-    for number, row in enumerate(reader, start=1):
-        cells = [unescape_cell(cell.strip()) for cell in row]
-        if any(cells):
-            yield number, cells
+def _image_paths(table: Table, options: SourceOptions) -> tuple[str, list[str], str]:
+    """The column of the paths, each row's file, and a sentence on how they were found."""
+    name = find_column(table, "path", options.columns.path)
+    cells = table.cells(name)
+    if "" in cells:
+        where = table.where(cells.index(""), name)
+        raise UserError(f"{where}: the cell is empty. Fill it in or remove the row.")
+    paths, sentence = locate(cells, [_base_folder(table.path, options)])
+    return name, paths, sentence
 
 
-def _find_header(path: Path, text: str, path_column: str) -> tuple[list[str], Iterator[Row]]:
-    """The first row that names the path column, under whichever delimiter makes it do so."""
-    for delimiter in ",;\t":
-        for number, cells in itertools.islice(_rows(text, delimiter, strict=False), _HEADER_WITHIN):
-            header = [_column_key(cell) for cell in cells]
-            if path_column in header:
-                # Otherwise an unclosed quote would silently swallow the rows after it.
-                return header, (
-                    row for row in _rows(text, delimiter, strict=True) if row[0] > number
-                )
-    start = text.strip().partition("\n")[0].strip()[:200]
-    raise UserError(
-        f"{path} has no column {path_column!r}; it starts with {start!r}. "
-        "Rename the column of image paths, or name it with --config.data.columns.path=NAME."
-    )
+def _mask_paths(table: Table, options: SourceOptions) -> dict[str, list[str]]:
+    """Each mask column, with files in place of its cells."""
+    bases = [_base_folder(table.path, options), table.path.parent]
+    columns = {}
+    for name in MASK_COLUMNS:
+        if name in table.columns:
+            cells = ["" if is_missing(cell) else cell for cell in table.columns[name]]
+            columns[name], _ = locate(cells, bases, masks=True)
+    return columns
 
 
-def _check_header(path: Path, header: list[str], names: Mapping[str, str], labelled: bool) -> None:
-    if repeated := [name for name in header if name and header.count(name) > 1]:
-        raise UserError(f"{path} has two columns named {repeated[0]!r}. Rename one.")
-    for role, name in names.items():
-        required = name not in (role, "") or (role == "label" and labelled)
-        if required and name not in header:
-            raise UserError(
-                f"{path} has no column {name!r}, only {', '.join(filter(None, header))}. "
-                f"Rename one, or name it with --config.data.columns.{role}=NAME."
-            )
-    aliases = [
-        name for name in header if name.replace("_", "").replace("-", "") in _PATIENT_ALIASES
-    ]
-    if names["patient"] == "patient" and "patient" not in header and aliases:
-        header[header.index(aliases[0])] = "patient"
-
-
-def read_manifest(
-    path: Path, columns: Mapping[str, str] = DEFAULT_COLUMNS, *, labelled: bool = True
-) -> list[Example]:
-    """`columns` gives the manifest's own name for path, label, patient and split."""
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is past the limit of 1 GiB for a manifest.")
-    names = {role: _column_key(name) for role, name in {**DEFAULT_COLUMNS, **columns}.items()}
-    try:
-        header, rows = _find_header(path, path.read_bytes().decode("utf-8-sig"), names["path"])
-        _check_header(path, header, names, labelled)
-        examples = [_example(path, header, names, row, labelled) for row in rows]
-    except UnicodeDecodeError:
-        raise UserError(f'{path} is not UTF-8 text. Save the manifest as "CSV UTF-8".') from None
-    except csv.Error as error:
-        raise UserError(f"{path} is not valid CSV: {error}. Look for an unclosed quote.") from None
-    if not examples:
-        raise UserError(f"{path} lists no images. Add a row for each.")
-    return unify_labels(examples)
-
-
-def _example(
-    path: Path, header: list[str], names: Mapping[str, str], row: Row, labelled: bool
-) -> Example:
-    number, cells = row
-    where = f"{path} row {number}"
-    if any(cells[len(header) :]):
-        raise UserError(
-            f"{where} has more cells than the header. Quote any cell that holds the delimiter."
-        )
-    values = {
-        name: cell for name, cell in itertools.zip_longest(header, cells, fillvalue="") if name
+def _other_roles(table: Table, options: SourceOptions) -> dict[str, str]:
+    """The columns of patient, site, study and view. Each is empty where there is none."""
+    names = {
+        role: find_column(table, role, getattr(options.columns, role))
+        for role in ("patient", "site", "study", "view")
     }
-    own = {role: values.get(name, "") for role, name in names.items()}
-    for role in ("path", "label", "split") if labelled else ("path",):
-        if names[role] in values and not own[role]:
-            raise UserError(
-                f"{where}, column {names[role]!r}: the cell is empty. Fill it in or remove the row."
-            )
-    part = part_named(own["split"])
-    if labelled and own["split"] and not part:
+    studies = table.cells(names["study"])
+    if names["study"] == "study" and len(studies) > _MOST_IMAGES_OF_A_STUDY * len(set(studies)):
+        names["study"] = ""
+    return names
+
+
+def _merged(rows: Sequence[Example]) -> Example:
+    """One example for the rows of one image. It keeps the metadata on which they agree."""
+    first = rows[0]
+    labels = {label_key(row.label): row.label for row in rows}
+    if len(labels) > 1:
+        raise several_findings_error(rows[-1].where, list(labels.values()))
+    people = {row.person for row in rows if row.person}
+    if len(people) > 1:
         raise UserError(
-            f"{where}, column {names['split']!r}: {own['split']!r} is not train, validation or test."
+            f"{rows[-1].where}: {first.path} is listed under two patients. Correct the rows."
         )
-
-    def resolve(cell: str) -> str:
-        return str(absolute(path.parent / cell.replace("\\", "/")))
-
+    site, patient = people.pop() if people else (first.site, "")
     metadata = {
-        name: resolve(value) if value and name in MASK_COLUMNS else value
-        for name, value in values.items()
-        if name not in names.values()
+        name: value if all(row.metadata[name] == value for row in rows) else ""
+        for name, value in first.metadata.items()
     }
-    label = " ".join(own["label"].split())
-    return Example(
-        resolve(own["path"]),
-        label,
-        own["patient"],
-        part or "",
-        metadata,
-        f"{where}, column {names['path']!r}",
+    part = latest(row.part for row in rows)
+    return dataclasses.replace(first, patient=patient, site=site, part=part, metadata=metadata)
+
+
+def _one_example_an_image(listing: Listing) -> Listing:
+    """Joins the rows of one image, as a table with a row for each box has."""
+    rows_of_image: dict[str, list[Example]] = {}
+    for example in listing.examples:
+        rows_of_image.setdefault(example.path, []).append(example)
+    examples = [rows[0] if len(rows) == 1 else _merged(rows) for rows in rows_of_image.values()]
+    left_out = [
+        LeftOut(row.path, "further row of a listed image", row.where)
+        for rows in rows_of_image.values()
+        for row in rows[1:]
+    ]
+    return listing.revised(examples, left_out)
+
+
+def _with_parts_from_paths(listing: Listing) -> Listing:
+    """Takes up a split that shows only in the paths, as in train/1.png and test/2.png."""
+    parents = [example.path.rpartition(os.sep)[0] for example in listing.examples]
+    folders = {parent: tuple(parent.split(os.sep)) for parent in set(parents)}  # noqa: PTH206
+    depth = shared_depth(folders.values())
+    found = parts_of_folders({names[depth:] for names in folders.values()})
+    parts = [found[folders[parent][depth:]][0] for parent in parents]
+    if latest(parts) in ("", "train"):
+        return listing
+    if "" in parts:
+        raise UserError(
+            f"{listing.examples[parts.index('')].where}: the image is in no train, validation or "
+            f"test folder, but others are. Add a column 'split', or give {flag('columns.split')} "
+            "if those folders are not your split."
+        )
+    examples = [
+        dataclasses.replace(example, part=part)
+        for example, part in zip(listing.examples, parts, strict=True)
+    ]
+    sentence = f"The parts come from the images' folders; {flag('columns.split')} ignores them."
+    return listing.revised(examples, reading=[sentence])
+
+
+def _read_rows(manifest: Path, options: SourceOptions) -> Listing:
+    """An example for each row that has a frontal view, with its label as it is written."""
+    table = read_manifest_table(manifest, options.columns)
+    path_name, paths, how_found = _image_paths(table, options)
+    label_name, labels, how_labelled = read_labels(table, paths, options)
+    roles = {"path": path_name, "label": label_name, **_other_roles(table, options)}
+    split_names = find_split_columns(table, options.columns.split, roles.values())
+    no_labels = set(filter(is_missing, set(labels)))
+    labelled_rows = [row for row, label in enumerate(labels) if label not in no_labels]
+    parts = read_parts(table, split_names, labelled_rows)
+
+    used_up = {path_name, label_name, roles["patient"], *split_names}
+    columns = table.columns | _mask_paths(table, options)
+    metadata = {name: cells for name, cells in columns.items() if name not in used_up}
+    patient_ids, sites, studies = (
+        table.cells(roles[role]) for role in ("patient", "site", "study")
     )
+    examples = [
+        Example(
+            path=paths[row],
+            label=labels[row],
+            patient=patient_ids[row],
+            part=parts[row],
+            metadata={name: cells[row] for name, cells in metadata.items()},
+            where=table.where(row, path_name),
+            site=sites[row],
+            study=studies[row],
+        )
+        for row in range(len(paths))
+    ]
+
+    uses = [f"{name!r} as the {role}" for role, name in roles.items() if name]
+    uses += [f"{name!r} as the split" for name in split_names]
+    sentences = [f"The columns are read with {', '.join(uses)}.", how_found, how_labelled]
+    listing = Listing(examples, reading=list(filter(None, sentences)))
+    return without_laterals(listing, table.cells(roles["view"]), options)
+
+
+def read_manifest(manifest: Path, options: SourceOptions = DEFAULT_OPTIONS) -> Listing:
+    """Lists a manifest's images, and accounts for every other row of it."""
+    listing = with_classes(_read_rows(manifest, options), options.relabel)
+    listing = patients.without_placeholders(listing)
+    if options.columns.patient:
+        listing = patients.with_patients_from_folders(listing)
+    examples = patients.with_distinct_studies(patients.with_settled_sites(listing.examples))
+    listing = _one_example_an_image(listing.revised(examples))
+
+    if options.columns.split and not any(example.part for example in listing.examples):
+        listing = with_listed_parts(listing, [manifest.parent, _base_folder(manifest, options)])
+    if options.columns.split and not any(example.part for example in listing.examples):
+        listing = _with_parts_from_paths(listing)
+    return listing
+
+
+def manifest_paths(manifest: Path, options: SourceOptions = DEFAULT_OPTIONS) -> list[str]:
+    """The images that a manifest lists, each once. It needs no labels."""
+    _, paths, _ = _image_paths(read_manifest_table(manifest, options.columns), options)
+    return list(dict.fromkeys(paths))
+
+
+def read_masks(
+    manifest: Path, options: SourceOptions = DEFAULT_OPTIONS
+) -> dict[str, dict[str, str]]:
+    """For each image of a manifest, its masks by column. It needs no labels."""
+    table = read_manifest_table(absolute(manifest), options.columns)
+    _, paths, _ = _image_paths(table, options)
+    masks: dict[str, dict[str, str]] = {path: {} for path in paths}
+    for name, cells in _mask_paths(table, options).items():
+        for path, mask in zip(paths, cells, strict=True):
+            if mask:
+                masks[path][name] = mask
+    return masks

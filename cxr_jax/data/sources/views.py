@@ -1,0 +1,43 @@
+"""Telling lateral views from frontal ones."""
+
+import functools
+import re
+
+from cxr_jax.data.examples import Example, LeftOut
+from cxr_jax.data.sources.listing import Listing
+from cxr_jax.data.sources.options import SourceOptions, flag
+from cxr_jax.data.sources.words import joined, words
+
+_LATERAL_WORD = re.compile(r"[lr]?lat(eral)?")
+_LATERAL_CODES = ("l", "ll", "rl")
+_FRONTAL_WORDS = frozenset({"pa", "ap", "frontal", "decubitus"})
+
+
+@functools.lru_cache(maxsize=1024)
+def is_lateral(view: str) -> bool:
+    """Whether a view is from the side. A lateral decubitus film is taken from the front."""
+    view_words = words(view)
+    if _FRONTAL_WORDS.intersection(view_words):
+        return False
+    return joined(view) in _LATERAL_CODES or any(map(_LATERAL_WORD.fullmatch, view_words))
+
+
+def is_view(name: str) -> bool:
+    """Whether a name is that of a view and no more, as a folder's may be."""
+    key = joined(name)
+    return key in _FRONTAL_WORDS or bool(_LATERAL_WORD.fullmatch(key))
+
+
+def without_laterals(listing: Listing, views: list[str], options: SourceOptions) -> Listing:
+    """Leaves out the lateral images unless they are asked for, given each example's view."""
+    if options.views == "all":
+        return listing
+    examples: list[Example] = []
+    left_out = []
+    for example, view in zip(listing.examples, views, strict=True):
+        if is_lateral(view):
+            left_out.append(LeftOut(example.path, "lateral view", example.where))
+        else:
+            examples.append(example)
+    sentence = f"{len(left_out)} lateral views are left out; {flag('views', 'all')} keeps them."
+    return listing.revised(examples, left_out, [sentence] if left_out else [])
