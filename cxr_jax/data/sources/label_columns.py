@@ -55,7 +55,7 @@ def _check_labels(table: Table, name: str, labels: list[str], options: SourceOpt
             continue
         if len(findings) > 1:
             raise several_findings_error(table.where(labels.index(label), name), findings)
-        if label_key(label) == "none":
+        if label_key(label) in ("none", "nil"):
             raise UserError(
                 f"{table.where(labels.index(label), name)}: {label!r} could mean no finding or no "
                 f"label. Give {flag('relabel', f'{label}={label}')} to keep it as a class, or "

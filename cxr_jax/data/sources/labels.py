@@ -31,18 +31,21 @@ def renamings(relabel: str) -> dict[str, str]:
 def findings_in(label: str, known_keys: Collection[str]) -> list[str]:
     """The findings that a label holds.
 
-    A bar always divides findings. Other marks occur in the names of classes too, so they divide
-    only findings that the source also has alone.
+    A bar, a semicolon or a written list always divides findings. Other marks occur in the names of
+    classes too, so they divide only findings that the source also has alone.
     """
-    if "|" in label:
-        return [finding.strip() for finding in label.split("|") if finding.strip()]
-    pieces = [piece.strip() for piece in re.split(r"[;+&]|,(?!\d)", label)]  # 1,0 is a number
+    if label.startswith("[") and label.endswith("]"):
+        return [piece.strip("'\" ") for piece in label[1:-1].split(",")]
+    if re.search(r"[|;]", label):
+        return [piece.strip() for piece in re.split(r"[|;]", label) if piece.strip()]
+    pieces = [piece.strip() for piece in re.split(r"[+&]|,(?!\d)", label)]  # 1,0 is a number
     are_findings = all(piece and label_key(piece) in known_keys for piece in pieces)
     return pieces if are_findings else [label]
 
 
 def _reason_for_no_class(label: str, keys: Collection[str]) -> str:
-    if is_missing(label):
+    is_negative = label == "-" and "+" in keys
+    if is_missing(label) and not is_negative:
         return "no label"
     if label_key(label) == _UNCERTAIN and set(keys) != {_UNCERTAIN, "1"}:
         return "uncertain label"

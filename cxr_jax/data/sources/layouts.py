@@ -9,10 +9,12 @@ from cxr_jax.data.sources.options import flag
 from cxr_jax.data.sources.parts import Folders, part_names, parts_of_folders
 from cxr_jax.data.sources.patients import is_patient_folder
 from cxr_jax.data.sources.views import is_view
-from cxr_jax.data.sources.words import is_storage, shared_depth, some_of
+from cxr_jax.data.sources.words import is_storage, joined, shared_depth, some_of
 from cxr_jax.errors import UserError
 
 _ROLES = ("class", "part", "patient", "site", "*")
+_GRADE_WORD = re.compile(r"class|label|category|type|group|grade|stage|level|score|severity")
+_MOST_GRADES = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Place:
     site: str = ""
 
 
-def stated_places(paths: Collection[Folders], layout: str) -> dict[Folders, Place]:
+def _stated_places(paths: Collection[Folders], layout: str) -> dict[Folders, Place]:
     """Reads each path by a layout such as "site/class". Parts still count at the other levels."""
     roles = layout.casefold().strip("/").split("/")
     if roles.count("class") != 1 or not set(roles) <= set(_ROLES):
@@ -58,10 +60,15 @@ def stated_places(paths: Collection[Folders], layout: str) -> dict[Folders, Plac
     return places
 
 
-def _are_numbered(names: Collection[str]) -> bool:
-    """Whether names differ only by a number, as those of studies and batches do. 0 and 1 are classes."""
+def _are_serial(names: Collection[str]) -> bool:
+    """Whether names are numbered as studies and batches are, and not as grades or classes."""
     stems = {re.sub(r"[\d.]+", "", name) for name in names}
-    return len(stems) <= len(names) / 2 and set(names) != {"0", "1"}
+    if len(stems) > len(names) / 2:
+        return False
+    if len(names) > _MOST_GRADES:
+        return True
+    counts_from_zero = set(names) == set(map(str, range(len(names))))
+    return not counts_from_zero and not any(_GRADE_WORD.fullmatch(joined(stem)) for stem in stems)
 
 
 def _two_readings(paths: Mapping[Folders, Folders], outer: int, inner: int) -> UserError:
@@ -75,18 +82,19 @@ def _two_readings(paths: Mapping[Folders, Folders], outer: int, inner: int) -> U
         choices.append(f"{classes} ({flag('layout', '*/' * depth + 'class')})")
     return UserError(
         f"The classes could be {choices[0]} or {choices[1]}. Give one of the two flags. If the "
-        "other level is a split, name its folders train, validation and test instead."
+        "other level is a split, name its folders train, validation and test instead. If it names "
+        "hospitals or patients, write site or patient for it in the flag."
     )
 
 
-def _class_level(paths: Mapping[Folders, Folders]) -> int:
+def _class_level(paths: Mapping[Folders, Folders], *, has_parts: bool) -> int:
     """Where the class is in paths that are rid of parts: at the first level where they differ."""
     names = set(paths.values()) - {()}
     level = shared_depth(names)
     candidates = {path[level] for path in names if len(path) > level}
     if not candidates:
         return max(level - 1, 0)  # there is one class
-    if level and _are_numbered(candidates):
+    if level and not has_parts and _are_serial(candidates):  # one class, or a wrapper?
         raise _two_readings(paths, level - 1, level)
 
     holders = collections.defaultdict(set)
@@ -94,7 +102,8 @@ def _class_level(paths: Mapping[Folders, Folders]) -> int:
         if len(path) > level + 1:
             holders[path[level + 1].casefold()].add(path[level])
     repeated = {name for name, outer in holders.items() if len(outer) > 1 and not is_view(name)}
-    if len(repeated) > 1 and len(repeated) >= len(holders) / 2 and not _are_numbered(repeated):
+    mostly_repeated = len(holders) > 1 and len(repeated) >= len(holders) / 2
+    if mostly_repeated and not _are_serial(holders):
         raise _two_readings(paths, level, level + 1)
     return level
 
@@ -110,7 +119,7 @@ def _may_be_classes(path: Folders) -> Folders:
     return tuple(names)
 
 
-def guessed_places(paths: Collection[Folders]) -> dict[Folders, Place]:
+def _guessed_places(paths: Collection[Folders]) -> dict[Folders, Place]:
     """Reads each path with no layout given: parts by their names, and then the classes."""
     parts = parts_of_folders(paths)
     has_parts = any(part for part, _ in parts.values())
@@ -119,12 +128,17 @@ def guessed_places(paths: Collection[Folders]) -> dict[Folders, Place]:
         for path, (part, remaining) in parts.items()
         if part or not has_parts
     }
-    level = _class_level(candidates)
+    level = _class_level(candidates, has_parts=has_parts)
     places = {}
     for path, (part, _) in parts.items():
         names = candidates.get(path, ())
         places[path] = Place(names[level] if len(names) > level else "", part)
     return places
+
+
+def read_places(paths: Collection[Folders], layout: str) -> dict[Folders, Place]:
+    """What each path stands for, by the user's layout if there is one."""
+    return _stated_places(paths, layout) if layout else _guessed_places(paths)
 
 
 def describe(path: Folders, place: Place) -> str:

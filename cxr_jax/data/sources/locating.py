@@ -62,6 +62,8 @@ def _paths_of(cells: list[str], bases: Sequence[Path], masks: bool) -> tuple[dic
             if len(set(shortened.values())) == len(set(as_written.values())):
                 return shortened, "The paths are read without their leading folders."
 
+    if all(Path(cell).is_absolute() for cell in sample):  # no search could match them
+        return as_written, ""
     found = _search(as_written, bases[0], masks)
     if sum(cell in found for cell in sample) / len(sample) > share_as_written:
         return as_written | found, "The images are found by name, in any subfolder."

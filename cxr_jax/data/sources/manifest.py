@@ -17,7 +17,7 @@ from cxr_jax.data.sources.part_lists import with_listed_parts
 from cxr_jax.data.sources.parts import latest, parts_of_folders
 from cxr_jax.data.sources.split_columns import find_split_columns, read_parts
 from cxr_jax.data.sources.tables import Table
-from cxr_jax.data.sources.views import without_laterals
+from cxr_jax.data.sources.views import view_in_path, without_laterals
 from cxr_jax.data.sources.words import is_missing, shared_depth
 from cxr_jax.errors import UserError
 from cxr_jax.files import absolute
@@ -63,7 +63,9 @@ def _other_roles(table: Table, options: SourceOptions) -> dict[str, str]:
         for role in ("patient", "site", "study", "view")
     }
     studies = table.cells(names["study"])
-    if names["study"] == "study" and len(studies) > _MOST_IMAGES_OF_A_STUDY * len(set(studies)):
+    filled = [study for study in studies if not is_missing(study)]
+    is_guess = options.columns.study == "study"
+    if is_guess and len(filled) > _MOST_IMAGES_OF_A_STUDY * len(set(filled)):
         names["study"] = ""
     return names
 
@@ -80,10 +82,10 @@ def _merged(rows: Sequence[Example]) -> Example:
             f"{rows[-1].where}: {first.path} is listed under two patients. Correct the rows."
         )
     site, patient = people.pop() if people else (first.site, "")
-    metadata = {
-        name: value if all(row.metadata[name] == value for row in rows) else ""
-        for name, value in first.metadata.items()
-    }
+    metadata = {}
+    for name in first.metadata:
+        values = {row.metadata[name] for row in rows} - {""}
+        metadata[name] = values.pop() if len(values) == 1 else ""
     part = latest(row.part for row in rows)
     return dataclasses.replace(first, patient=patient, site=site, part=part, metadata=metadata)
 
@@ -160,7 +162,10 @@ def _read_rows(manifest: Path, options: SourceOptions) -> Listing:
     uses += [f"{name!r} as the split" for name in split_names]
     sentences = [f"The columns are read with {', '.join(uses)}.", how_found, how_labelled]
     listing = Listing(examples, reading=list(filter(None, sentences)))
-    return without_laterals(listing, table.cells(roles["view"]), options)
+    views = table.cells(roles["view"])
+    if options.columns.view and not roles["view"]:
+        views = [view_in_path([file.parent.name], file.stem) for file in map(Path, paths)]
+    return without_laterals(listing, views, options)
 
 
 def read_manifest(manifest: Path, options: SourceOptions = DEFAULT_OPTIONS) -> Listing:
@@ -173,7 +178,10 @@ def read_manifest(manifest: Path, options: SourceOptions = DEFAULT_OPTIONS) -> L
     listing = _one_example_an_image(listing.revised(examples))
 
     if options.columns.split and not any(example.part for example in listing.examples):
-        listing = with_listed_parts(listing, [manifest.parent, _base_folder(manifest, options)])
+        # Tables beside a manifest are other manifests, so only plain lists count here.
+        folders = [manifest.parent, _base_folder(manifest, options)]
+        text_files = {path for folder in folders for path in folder.glob("[!.]*.txt")}
+        listing = with_listed_parts(listing, text_files - {manifest}, options.columns)
     if options.columns.split and not any(example.part for example in listing.examples):
         listing = _with_parts_from_paths(listing)
     return listing

@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import hashlib
+import io
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -17,8 +18,9 @@ from cxr_jax.data.sources.manifest import read_manifest
 from cxr_jax.data.sources.options import DEFAULT_OPTIONS, SourceOptions
 from cxr_jax.data.sources.published import identify
 from cxr_jax.data.sources.remotes import Remote, fetch
+from cxr_jax.data.sources.tables import read_text
 from cxr_jax.data.sources.walking import image_files
-from cxr_jax.errors import Unavailable
+from cxr_jax.errors import Unavailable, UserError
 from cxr_jax.files import cache_folder
 
 _OZTURK_COMMIT = "ee3e2cffc0824711bed675275506b26f19be7198"
@@ -36,7 +38,8 @@ REMOTES = {
         "images",
     ),
     "cohen_metadata": Remote(
-        f"https://raw.githubusercontent.com/{_COHEN}/{_COHEN_COMMIT}/metadata.csv", "metadata.csv"
+        f"https://raw.githubusercontent.com/{_COHEN}/{_COHEN_COMMIT}/metadata.csv",
+        "cohen_metadata.csv",
     ),
     "kermany": Remote(
         "https://data.mendeley.com/public-files/datasets/rscbjbr9sj/files/"
@@ -61,8 +64,10 @@ def _checked(name: str, examples: list[Example]) -> list[Example]:
 
 
 def _read_cohen_rows(path: Path) -> dict[str, dict[str, str]]:
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
-        rows = list(csv.DictReader(stream))
+    try:
+        rows = list(csv.DictReader(io.StringIO(read_text(path), newline="")))
+    except (UserError, csv.Error) as error:
+        raise WrongContent("it is not a table of text") from error
     if not rows or any(row.get(name) is None for row in rows for name in _COHEN_COLUMNS):
         raise WrongContent(f"it is not a whole table with the columns {', '.join(_COHEN_COLUMNS)}")
     return {row["filename"]: row for row in rows}

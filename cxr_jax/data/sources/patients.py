@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from cxr_jax.data.examples import Example
 from cxr_jax.data.sources.listing import Listing
+from cxr_jax.data.sources.options import flag
 from cxr_jax.data.sources.walking import RASTER_SUFFIXES
 from cxr_jax.data.sources.words import commonest_spellings, is_missing, joined
 
@@ -15,17 +16,22 @@ _PATIENT_FOLDER = re.compile(r"(patient|subject|participant|sub|pat|pt)[-_ ]?\d+
 _STUDY_FOLDER = re.compile(r"(study|exam|visit)[-_ ]?\d+", re.IGNORECASE)
 # What anonymisers write in place of an id. With a serial number, as in ANON017, it is an id.
 _WITHHELD = re.compile(
-    r"(patient|id|name|anon(ym\D*)?|deid(ent\D*)?|redacted|removed|withheld|hidden|masked|private"
-    r"|unknown|unidentified|none|no|default|dummy|placeholder|xx+)+"
+    r"(patient|id|name|anon(ym\D*+)?|deid(ent\D*+)?|redacted|removed|withheld|hidden|masked|private"
+    r"|unknown|unidentified|none|no|default|dummy|placeholder|xx++)+"
 )
 # Ids that may be real, but that people also type when they have none.
 _FILLER = re.compile(r"\D*(0+|1{3,}|9{2,}|0?1234\d*)|-\d")
+_UID = re.compile(r"\d+(\.\d+){3,}")
 _MANY_IMAGES = 10
 
 
 def is_patient_folder(name: str) -> bool:
     """Whether a folder is named after a patient, as "patient00017" is."""
     return bool(_PATIENT_FOLDER.fullmatch(name))
+
+
+def _has_number(text: str) -> bool:
+    return any(character.isdigit() for character in text)
 
 
 def placeholders(ids: Sequence[str], studies: Sequence[str]) -> set[str]:
@@ -36,6 +42,7 @@ def placeholders(ids: Sequence[str], studies: Sequence[str]) -> set[str]:
     """
     counts = collections.Counter(filter(None, ids))
     found = {value for value in counts if is_missing(value) or _WITHHELD.fullmatch(joined(value))}
+    mostly_numbers = sum(map(_has_number, counts)) > len(counts) / 2
     for value, count in counts.most_common(5):
         if count < _MANY_IMAGES:
             break
@@ -43,10 +50,10 @@ def placeholders(ids: Sequence[str], studies: Sequence[str]) -> set[str]:
         stands_out = count >= 5 * statistics.median(other_counts or [0])
         is_majority = count > len(ids) / 2
         own_studies = {study for id_, study in zip(ids, studies, strict=True) if id_ == value}
-        has_number = any(character.isdigit() for character in value)
-        if stands_out and _FILLER.fullmatch(value):
-            found.add(value)
-        if stands_out and is_majority and (not has_number or len(own_studies) > 2 * _MANY_IMAGES):
+        is_word = not _has_number(value)
+        is_odd = _FILLER.fullmatch(value) or (is_word and mostly_numbers)
+        is_crowd = is_majority and (is_word or len(own_studies) > 2 * _MANY_IMAGES)
+        if stands_out and (is_odd or is_crowd):
             found.add(value)
     return found
 
@@ -86,14 +93,31 @@ def with_settled_sites(examples: Sequence[Example]) -> list[Example]:
     return settled
 
 
+def shared_id_sentences(examples: Sequence[Example]) -> list[str]:
+    """Says so if ids recur at several sites, since a shared register would make them one person."""
+    people = {example.person for example in examples if example.person}
+    sites_of_id = collections.Counter(patient for _, patient in people)
+    count = sum(sites > 1 for sites in sites_of_id.values())
+    sentence = (
+        f"{count} patient ids occur at several sites or issuers, and count as different people; "
+        f"{flag('columns.site')} joins them."
+    )
+    return [sentence] if count else []
+
+
 def with_distinct_studies(examples: Sequence[Example]) -> list[Example]:
-    """Tells apart the studies of different patients that share a name, such as "study1"."""
+    """Tells apart the studies of different patients that share a name, such as "study1".
+
+    A UID of a few images stays one study, as some anonymisers give each file a new patient id.
+    """
+    counts = collections.Counter(example.study for example in examples)
     first_person: dict[str, tuple[str, str]] = {}
     shared = set()
     for example in examples:
         person = example.person
         if example.study and person and first_person.setdefault(example.study, person) != person:
             shared.add(example.study)
+    shared -= {study for study in shared if _UID.fullmatch(study) and counts[study] < _MANY_IMAGES}
     distinct = []
     for example in examples:
         if example.study in shared and example.person:

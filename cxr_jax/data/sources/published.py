@@ -1,4 +1,4 @@
-"""What is particular to public sets: their tables' names, and the patients in their file names."""
+"""The patients that public sets keep in their file names."""
 
 import dataclasses
 import re
@@ -11,22 +11,6 @@ _NIH_NAME = re.compile(r"(\d{8})_\d{3}\.\w+")
 # A number that is both bacterial and viral may be two children; taking it for one is safe.
 _KERMANY_NAME = re.compile(r"person\d+(?=_)|(NORMAL2-)?IM-\d+(?=-)")
 _KERMANY_V3_NAME = re.compile(r"(?:NORMAL|BACTERIA|VIRUS)-(\d+)-\d{4}\.\w+")
-# The tables of a set's folder, each with the part that it holds.
-_TABLES = (
-    {"Data_Entry_2017_v2020.csv": ""},  # NIH ChestX-ray14
-    {"Data_Entry_2017.csv": ""},
-    {"stage_2_train_labels.csv": ""},  # RSNA's pneumonia challenge, whose test images have none
-)
-_CHEXPERT_TABLES = {"train.csv": "train", "valid.csv": "validation"}
-
-
-def published_tables(folder: Path) -> dict[Path, str]:
-    """The tables that label a public set's folder, each with its part. Other folders have none."""
-    is_chexpert = any(folder.glob("train/patient[0-9]*"))
-    for tables in [_CHEXPERT_TABLES] if is_chexpert else _TABLES:
-        if all((folder / name).is_file() for name in tables):
-            return {folder / name: part for name, part in tables.items()}
-    return {}
 
 
 def identify(example: Example) -> Example:

@@ -2,9 +2,11 @@
 
 import collections
 import dataclasses
+import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from cxr_jax.data.examples import LeftOut
 from cxr_jax.data.sources.archives import unpacked
 from cxr_jax.data.sources.folders import read_folder
 from cxr_jax.data.sources.listing import SYNTHETIC, Listing
@@ -12,10 +14,12 @@ from cxr_jax.data.sources.manifest import manifest_paths, read_manifest
 from cxr_jax.data.sources.masks import pair_masks
 from cxr_jax.data.sources.named import NAMES, read_named_set
 from cxr_jax.data.sources.options import DEFAULT_OPTIONS, SourceOptions
-from cxr_jax.data.sources.published import published_tables
+from cxr_jax.data.sources.published_folders import published_tables, read_published_folder
 from cxr_jax.data.sources.walking import TABLE_SUFFIXES, walk
 from cxr_jax.errors import UserError
 from cxr_jax.files import PathLike, absolute
+
+log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,26 +30,13 @@ class Reader:
     read: Callable[[Path, SourceOptions], Listing]
 
 
-def _read_published_tables(folder: Path, options: SourceOptions) -> Listing:
-    listing = Listing([])
-    for table, part in published_tables(folder).items():
-        own = read_manifest(table, options)
-        examples = [dataclasses.replace(e, part=part or e.part) for e in own.examples]
-        sentence = f"{table.name} lists the {part} part." if part else f"{table.name} is read."
-        news = [line for line in own.reading if line not in listing.reading]
-        listing = listing.revised(listing.examples + examples, own.left_out, [sentence, *news])
-    return listing
-
-
 def _read_archive(archive: Path, options: SourceOptions) -> Listing:
-    folder = unpacked(archive)
-    wrappers = [path for path in folder.iterdir() if published_tables(path)]
-    return _read_path(wrappers[0] if wrappers else folder, options)
+    return _read_path(unpacked(archive), options)
 
 
 # The first that accepts a path reads it.
 READERS = (
-    Reader(published_tables, _read_published_tables),
+    Reader(published_tables, read_published_folder),
     Reader(Path.is_dir, read_folder),
     Reader(lambda path: path.suffix.lower() == ".zip", _read_archive),
     Reader(Path.exists, read_manifest),
@@ -62,6 +53,12 @@ def _read_path(path: Path, options: SourceOptions) -> Listing:
     return reader.read(path, options)
 
 
+def _read(source: str, options: SourceOptions) -> Listing:
+    if source in NAMES:
+        return read_named_set(source, options)
+    return _read_path(absolute(source), options)
+
+
 def canonical(source: str) -> str:
     """A name as it is, and a path made absolute so that it means the same from any folder."""
     return source if source in NAMES else str(absolute(source))
@@ -76,17 +73,30 @@ def _is_synthetic(listing: Listing) -> bool:
     return sources == {phantom.SOURCE}
 
 
+def _counts_by_reason(left_out: Iterable[LeftOut]) -> str:
+    reasons = collections.Counter(entry.reason for entry in left_out)
+    return ", ".join(f"{reason} ({count})" for reason, count in reasons.items())
+
+
 def list_source(source: str, options: SourceOptions = DEFAULT_OPTIONS) -> Listing:
     """A source's examples, what it leaves out, and how it was read. No image is decoded."""
-    if source in NAMES:
-        listing = read_named_set(source, options)
-    else:
-        listing = _read_path(absolute(source), options)
+    listing = _read(source, options)
     if not listing.examples:
-        reasons = collections.Counter(entry.reason for entry in listing.left_out)
-        counts = ", ".join(f"{reason} ({count})" for reason, count in reasons.items())
+        counts = _counts_by_reason(listing.left_out)
         raise UserError(f"All of {source} is left out: {counts}. {' '.join(listing.reading)}")
     return dataclasses.replace(listing, origin=SYNTHETIC) if _is_synthetic(listing) else listing
+
+
+def _radiographs_in(folder: Path) -> list[str]:
+    contents = walk(folder)
+    radiographs = pair_masks(contents.images).radiographs
+    if not radiographs:
+        raise UserError(f"{folder} holds no images.")
+    kept = set(radiographs)
+    masks = [LeftOut(image.path, "mask") for image in contents.images if image not in kept]
+    if passed_over := contents.left_out + masks:
+        log.info("Passing over in %s: %s.", folder, _counts_by_reason(passed_over))
+    return [image.path for image in radiographs]
 
 
 def expand_paths(paths: Iterable[PathLike], options: SourceOptions = DEFAULT_OPTIONS) -> list[str]:
@@ -94,10 +104,7 @@ def expand_paths(paths: Iterable[PathLike], options: SourceOptions = DEFAULT_OPT
     images: list[str] = []
     for path in map(absolute, paths):
         if path.is_dir():
-            radiographs = pair_masks(walk(path).images).radiographs
-            if not radiographs:
-                raise UserError(f"{path} holds no images.")
-            images += [image.path for image in radiographs]
+            images += _radiographs_in(path)
         elif path.suffix.lower() in TABLE_SUFFIXES and path.exists():
             images += manifest_paths(path, options)
         else:

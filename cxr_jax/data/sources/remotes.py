@@ -19,7 +19,7 @@ class Remote:
     """A public file."""
 
     url: str
-    file_name: str  # as a browser saves it
+    file_name: str  # of a copy that is fetched by hand
     folder: str = ""  # for an archive, the one folder that is wanted, below its wrapper
 
     def place(self, member: PurePosixPath) -> PurePosixPath | None:

@@ -14,6 +14,7 @@ from cxr_jax.errors import UserError
 _SPLIT_TITLE = re.compile(r".*(split|partition).*|(cv|k)?fold\w*|(sub)?set|train(val\w*)?test")
 _YES = frozenset({"1", "true", "t", "yes", "y", "x"})
 _NO = frozenset({"0", "false", "f", "no", "n", ""})
+_TWO_FACED_TITLES = ("valid", "isvalid", "test")  # also a sound image, and a positive test
 _MOST_VALUES = 20  # a column with more different values holds something else
 _IGNORE = f"{flag('columns.split')} if it is not a split"
 
@@ -24,7 +25,7 @@ def _marked_part(table: Table, name: str) -> str:
     if not mention or mention.rest:
         return ""
     values = {label_key(cell) for cell in set(table.columns[name])}
-    return mention.part if values <= _YES | _NO else ""
+    return mention.part if values & _YES and values <= _YES | _NO else ""
 
 
 def _holds_split(table: Table, name: str) -> bool:
@@ -65,10 +66,10 @@ def find_split_columns(table: Table, given: str, taken: Collection[str]) -> list
     if len(naming) + len(marking) > 1 and not is_one_split:
         choices = " or ".join(flag("columns.split", name) for name in naming + marking)
         raise UserError(f"{table.path} has several columns that hold a split. Give {choices}.")
-    if len(marking) == 1 and joined(marking[0]) in ("valid", "isvalid"):
+    if len(marking) == 1 and joined(marking[0]) in _TWO_FACED_TITLES:
         raise UserError(
-            f"{table.path}: the column {marking[0]!r} could mark the validation part, or sound "
-            f"images. Give {flag('columns.split', marking[0])}, or {_IGNORE}."
+            f"{table.path}: the column {marking[0]!r} could mark a part, or say something else of "
+            f"each image. Give {flag('columns.split', marking[0])}, or {_IGNORE}."
         )
     return naming + marking
 

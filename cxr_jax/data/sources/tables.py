@@ -1,10 +1,10 @@
 """Tables of text, as spreadsheets save them."""
 
-import codecs
 import csv
 import dataclasses
 import io
 import itertools
+import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -47,9 +47,8 @@ def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is past the limit of {MAX_BYTES >> 20} MiB. {_LIMIT_REMEDY}")
     content = path.read_bytes()
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return content.decode(json.detect_encoding(content))  # JSON's rule is ours too
     except UnicodeDecodeError:
         raise UserError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
 

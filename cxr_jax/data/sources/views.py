@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Sequence
 
 from cxr_jax.data.examples import Example, LeftOut
 from cxr_jax.data.sources.listing import Listing
@@ -22,20 +23,30 @@ def is_lateral(view: str) -> bool:
     return joined(view) in _LATERAL_CODES or any(map(_LATERAL_WORD.fullmatch, view_words))
 
 
+@functools.lru_cache(maxsize=1024)
 def is_view(name: str) -> bool:
     """Whether a name is that of a view and no more, as a folder's may be."""
     key = joined(name)
     return key in _FRONTAL_WORDS or bool(_LATERAL_WORD.fullmatch(key))
 
 
+def view_in_path(folders: Sequence[str], stem: str) -> str:
+    """The view that a folder's name gives, or the last word of a file's, as in 17_lateral.png."""
+    names = [*folders, *words(stem)[-1:]]
+    return next(filter(is_view, reversed(names)), "")
+
+
 def without_laterals(listing: Listing, views: list[str], options: SourceOptions) -> Listing:
-    """Leaves out the lateral images unless they are asked for, given each example's view."""
+    """Leaves out the lateral images, given each example's view, unless they are wanted.
+
+    They are wanted when the user says so, or when the view is the class.
+    """
     if options.views == "all":
         return listing
     examples: list[Example] = []
     left_out = []
     for example, view in zip(listing.examples, views, strict=True):
-        if is_lateral(view):
+        if is_lateral(view) and not is_view(example.label):
             left_out.append(LeftOut(example.path, "lateral view", example.where))
         else:
             examples.append(example)

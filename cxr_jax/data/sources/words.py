@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Sequence
 
 _CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _WORD = re.compile(r"\d+|[^\W\d_]+")
-_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+_EMPTY_SIGN = re.compile(r"[-–—?._/*\s]*|#[A-Z/0]+[!?]")  # the latter are spreadsheets' errors
 
 # Words that say how files are kept, and nothing of what they show.
 STORAGE_WORDS = frozenset(
-    {"data", "dataset", "datasets", "set", "sets", "subset", "split", "list", "stage", "folder"}
+    {"data", "dataset", "datasets", "set", "sets", "subset", "split", "list", "folder"}
     | {"file", "files", "image", "images", "img", "imgs", "png", "jpg", "jpeg", "dicom", "dcm"}
     | {"cxr", "xray", "xrays", "radiographs"}
 )
 _MISSING_MARKS = frozenset(
-    {"", "na", "nan", "nat", "null", "nil", "nd", "unk", "tbd", "todo", "blank", "empty"}
+    {"na", "nan", "nat", "null", "unk", "tbd", "todo", "blank", "empty"}
     | {"missing", "unknown", "undefined", "unspecified", "unlabeled", "unlabelled", "pending"}
     | {"nolabel", "nodata", "notavailable", "notapplicable", "notknown", "notrecorded"}
     | {"notlabeled", "notlabelled", "notspecified", "notprovided", "notread"}
@@ -34,9 +34,7 @@ def joined(name: str) -> str:
 
 def is_missing(cell: str) -> bool:
     """Whether a cell is empty, or holds a mark that stands for empty, such as NA, ? or #REF!."""
-    if "+" in cell:  # a grade, as in + and ++
-        return False
-    return joined(cell) in _MISSING_MARKS or bool(_SPREADSHEET_ERROR.fullmatch(cell))
+    return joined(cell) in _MISSING_MARKS or bool(_EMPTY_SIGN.fullmatch(cell))
 
 
 def is_storage(name: str) -> bool:
