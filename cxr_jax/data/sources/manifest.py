@@ -17,7 +17,8 @@ from cxr_jax.data.sources.part_lists import with_listed_parts
 from cxr_jax.data.sources.parts import latest, parts_of_folders
 from cxr_jax.data.sources.split_columns import find_split_columns, read_parts
 from cxr_jax.data.sources.tables import Table
-from cxr_jax.data.sources.views import view_in_path, without_laterals
+from cxr_jax.data.sources.views import holds_views, view_in_path, without_laterals
+from cxr_jax.data.sources.walking import without_suffix
 from cxr_jax.data.sources.words import is_missing, shared_depth
 from cxr_jax.errors import UserError
 from cxr_jax.files import absolute
@@ -62,6 +63,9 @@ def _other_roles(table: Table, options: SourceOptions) -> dict[str, str]:
         role: find_column(table, role, getattr(options.columns, role))
         for role in ("patient", "site", "study", "view")
     }
+    if not names["view"] and options.columns.view:
+        holding = (name for name, cells in table.columns.items() if holds_views(cells))
+        names["view"] = next(holding, "")
     studies = table.cells(names["study"])
     filled = [study for study in studies if not is_missing(study)]
     is_guess = options.columns.study == "study"
@@ -164,7 +168,8 @@ def _read_rows(manifest: Path, options: SourceOptions) -> Listing:
     listing = Listing(examples, reading=list(filter(None, sentences)))
     views = table.cells(roles["view"])
     if options.columns.view and not roles["view"]:
-        views = [view_in_path([file.parent.name], file.stem) for file in map(Path, paths)]
+        endings = (path.rsplit(os.sep, 2) for path in paths)
+        views = [view_in_path([folder], without_suffix(name)) for *_, folder, name in endings]
     return without_laterals(listing, views, options)
 
 

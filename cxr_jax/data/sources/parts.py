@@ -11,11 +11,13 @@ from cxr_jax.errors import UserError
 Folders = tuple[str, ...]
 
 _EVALUATION = "evaluation"  # the test part, or the validation part where there is a test part too
+_DEVELOPMENT = "development"  # the training part, or the validation part beside a training part
 _SPELLINGS = {
     "train": r"train(ing)?(val(id(ation)?)?)?|trn|learn(ing)?",
-    "validation": r"val(id(ation|ate|ating)?)?|dev(el(opment)?)?|tun(e|ing)",
+    "validation": r"val(id(ation|ate|ating)?)?|dev|tun(e|ing)",
     "test": r"test(s|ing)?|tst|h[oe]ldout",
     _EVALUATION: r"eval(uation)?",
+    _DEVELOPMENT: r"devel(opment)?|derivation",
 }
 _ENDINGS = "|".join(sorted(STORAGE_WORDS))
 _PATTERNS = {part: re.compile(rf"(is)?({stem})({_ENDINGS})?") for part, stem in _SPELLINGS.items()}
@@ -50,11 +52,15 @@ def _mentioned_part(name: str) -> PartName | None:
 def part_names(names: Iterable[str]) -> dict[str, PartName]:
     """Those of the names that mention a part. They are read together, as "eval" needs."""
     found = {name: mention for name in set(names) if (mention := _mentioned_part(name))}
-    has_test = any(mention.part == "test" for mention in found.values())
-    for name, mention in found.items():
-        if mention.part == _EVALUATION:
-            found[name] = PartName("validation" if has_test else "test", mention.rest)
-    return found
+    present = {mention.part for mention in found.values()}
+    meanings = {
+        _EVALUATION: "validation" if "test" in present else "test",
+        _DEVELOPMENT: "validation" if "train" in present else "train",
+    }
+    return {
+        name: PartName(meanings.get(mention.part, mention.part), mention.rest)
+        for name, mention in found.items()
+    }
 
 
 def latest(parts: Iterable[str]) -> str:

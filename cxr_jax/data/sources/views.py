@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from cxr_jax.data.examples import Example, LeftOut
 from cxr_jax.data.sources.listing import Listing
@@ -11,7 +11,10 @@ from cxr_jax.data.sources.words import joined, words
 
 _LATERAL_WORD = re.compile(r"[lr]?lat(eral)?")
 _LATERAL_CODES = ("l", "ll", "rl")
-_FRONTAL_WORDS = frozenset({"pa", "ap", "frontal", "decubitus"})
+_FRONTAL_WORDS = frozenset(
+    {"pa", "ap", "frontal", "posteroanterior", "anteroposterior", "decubitus"}
+)
+_MOST_VIEWS = 20
 
 
 @functools.lru_cache(maxsize=1024)
@@ -28,6 +31,15 @@ def is_view(name: str) -> bool:
     """Whether a name is that of a view and no more, as a folder's may be."""
     key = joined(name)
     return key in _FRONTAL_WORDS or bool(_LATERAL_WORD.fullmatch(key))
+
+
+def holds_views(cells: Iterable[str]) -> bool:
+    """Whether a column names both frontal and lateral views, whatever its title."""
+    values = set(cells)
+    if len(values) > _MOST_VIEWS:
+        return False
+    kinds = {is_lateral(value) for value in values if is_view(value)}
+    return len(kinds) == 2
 
 
 def view_in_path(folders: Sequence[str], stem: str) -> str:

@@ -172,6 +172,7 @@ def test_an_image_listed_in_two_parts_is_only_tested_on(tmp_path):
         ("set", "train", "test"),
         ("usage", "Training", "Held out"),
         ("cohort", "train_val", "external test"),
+        ("cohort", "development", "evaluation"),
         ("is_test", "0", "1"),
         ("is_train", "TRUE", "FALSE"),
         ("train,test", "x,", ",x"),
@@ -221,7 +222,7 @@ def test_a_root_must_be_a_folder(table, tmp_path):
         listed(table("label", "a"), root=str(tmp_path / "nowhere"))
 
 
-@pytest.mark.parametrize("column", ["view", "View Position", "projection"])
+@pytest.mark.parametrize("column", ["view", "View Position", "orientation"])
 def test_lateral_views_are_left_out_unless_they_are_wanted(table, column):
     views = ["PA", "AP Supine", "", "AP lateral decubitus", "LATERAL", "LL", "L", "left lat."]
     path = table(f"label,{column}", *(f"a,{view}" for view in views))
