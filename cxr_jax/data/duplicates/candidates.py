@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cxr_jax.data.duplicates.detail import unit_length
+from cxr_jax.data.duplicates.detail import coarse_detail, unit_length
 from cxr_jax.data.duplicates.poses import orientations
 from cxr_jax.data.duplicates.signatures import Reader, fit_whitening, trial_poses
 
@@ -70,7 +70,8 @@ class Index:
     keeps the cost nearly linear in the number of pictures.
     """
 
-    def __init__(self, details: np.ndarray) -> None:
+    def __init__(self, thumbnails: np.ndarray) -> None:
+        details = np.concatenate([coarse_detail(part) for part in _batches(thumbnails, _BATCH)])
         self._details = details
         self._reader = Reader(trial_poses(), side=details.shape[-1])
         oriented = Reader(orientations(), side=details.shape[-1])

@@ -33,7 +33,7 @@ def even_contrast(band: np.ndarray, reach: float, floor: float) -> np.ndarray:
     return band / np.sqrt(blur(np.square(band), reach) + floor**2)
 
 
-def detail(thumbnails: np.ndarray, sigma: float, new_side: int) -> np.ndarray:
+def _detail(thumbnails: np.ndarray, sigma: float, new_side: int) -> np.ndarray:
     """The structures of about `sigma` pixels at even contrast, as float32 (n, new_side, new_side)."""
     images = thumbnails.astype(np.float32)
     band = blur(images, sigma, new_side) - blur(images, 1.6 * sigma, new_side)
@@ -41,7 +41,24 @@ def detail(thumbnails: np.ndarray, sigma: float, new_side: int) -> np.ndarray:
     return even_contrast(band, reach, floor=0.3)
 
 
+def coarse_detail(thumbnails: np.ndarray) -> np.ndarray:
+    """Detail at half the size, which still agrees when a pose is a little off."""
+    return _detail(thumbnails, 1.5, thumbnails.shape[-1] // 2)
+
+
+def fine_detail(thumbnails: np.ndarray) -> np.ndarray:
+    """Detail as fine as ribs, at the thumbnails' own size."""
+    return _detail(thumbnails, 0.9, thumbnails.shape[-1])
+
+
 def unit_length(vectors: np.ndarray) -> np.ndarray:
     """Scales the last axis to length one. A blank vector stays blank."""
     length = np.sqrt(np.vecdot(vectors, vectors))
     return vectors / np.maximum(length, 1e-3)[..., None]
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The correlation (n,) of band-passed images (n, ...), whose means are taken to be zero."""
+    first = unit_length(first.reshape(len(first), -1))
+    second = unit_length(second.reshape(len(second), -1))
+    return np.vecdot(first, second)
