@@ -2,52 +2,58 @@
 
 import numpy as np
 
-from cxr_jax.data.duplicates.detail import correlation
-from cxr_jax.data.duplicates.poses import pixel_centres, sample
+from cxr_jax.data.duplicates.poses import pixel_centres, warp
 
 _MARGIN = 0.05  # filters see past the edge of a picture, so its rim is unreliable
 _RADIUS = 0.52  # corners hold text, and the fill of turned copies
 _DAMPING = 100 * np.eye(6, dtype=np.float32)  # keeps the steps finite in a blank picture
+_LONGEST_STEP = 0.1
 
 
-def _within_frame(points: np.ndarray) -> np.ndarray:
-    """Whether each of points (..., 3, count) lies inside the picture, clear of its rim."""
-    return np.maximum(np.abs(points[..., 0, :]), np.abs(points[..., 1, :])) <= 0.5 - _MARGIN
+def _inside(points: np.ndarray, margin: float) -> np.ndarray:
+    return np.maximum(np.abs(points[..., 0, :]), np.abs(points[..., 1, :])) <= 0.5 - margin
 
 
-def shared_pixels(points: np.ndarray, poses: np.ndarray) -> np.ndarray:
-    """Which of a target's points (3, count) its source shows too, for each pose, as (n, count)."""
-    return _within_frame(points) & _within_frame(poses @ points)
+def shared_pixels(poses: np.ndarray, side: int) -> np.ndarray:
+    """Which pixels (n, side, side) of each target can be compared with its source."""
+    points = pixel_centres(side)
+    usable = _inside(points, _MARGIN) & (np.hypot(*points[:2]) < _RADIUS)
+    shared = usable & _inside(poses[:, :2] @ points, _MARGIN)
+    return shared.reshape(len(poses), side, side)
 
 
-def _slopes(targets: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """How the targets' values at `points` change with the six numbers of a pose, as (n, 6, count)."""
-    gradients = np.gradient(targets, 1 / targets.shape[-1], axis=(1, 2))
-    flat = np.stack(gradients, axis=1).reshape(len(targets), 2, 1, -1)
-    return (flat * points).reshape(len(targets), 6, -1)
+def without_surround(targets: np.ndarray, sources: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """The targets, with whatever lies outside their sources replaced by the sources' edge pixels.
+
+    That is often black fill, whose sharp edge would drown the detail beside it.
+    """
+    side = targets.shape[-1]
+    shown = _inside(poses[:, :2] @ pixel_centres(side), margin=1 / side)
+    return np.where(shown.reshape(targets.shape), targets, warp(sources, poses))
 
 
-def align(
-    sources: np.ndarray, targets: np.ndarray, poses: np.ndarray, steps: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Better poses (n, 3, 3) of targets in sources, and the correlation (n,) that they give.
+def _slopes(targets: np.ndarray, shared: np.ndarray) -> np.ndarray:
+    """How the targets' shared pixels change with the six numbers of a pose, as (n, 6, pixels)."""
+    count, side, _ = targets.shape
+    gradients = np.stack(np.gradient(targets, 1 / side, axis=(1, 2)), axis=1)
+    gradients *= shared[:, None]
+    slopes = gradients.reshape(count, 2, 1, -1) * pixel_centres(side)
+    return slopes.reshape(count, 6, -1)
+
+
+def align(sources: np.ndarray, targets: np.ndarray, poses: np.ndarray, steps: int) -> np.ndarray:
+    """Better poses (n, 3, 3) of targets in sources, which are both detail (n, side, side).
 
     These are Gauss-Newton steps in the inverse compositional form, in which the slopes come from
     the target and so are computed once.
     """
     count, side, _ = targets.shape
-    points = pixel_centres(side)
-    shared = shared_pixels(points, poses)
-    shared &= np.hypot(*points[:2]) < _RADIUS
-    goal = targets.reshape(count, -1) * shared
-    slopes = _slopes(targets, points) * shared[:, None]
+    slopes = _slopes(targets, shared_pixels(poses, side))
     inverse = np.linalg.inv(slopes @ slopes.swapaxes(1, 2) + _DAMPING)
-
-    moved = sample(sources, poses @ points) * shared
     for _ in range(steps):
-        step = inverse @ (slopes @ (moved - goal)[..., None])
+        error = warp(sources, poses) - targets
+        step = inverse @ (slopes @ error.reshape(count, -1, 1))
         change = np.tile(np.eye(3, dtype=np.float32), (count, 1, 1))
-        change[:, :2] -= step.reshape(count, 2, 3).clip(-0.1, 0.1)
+        change[:, :2] -= step.reshape(count, 2, 3).clip(-_LONGEST_STEP, _LONGEST_STEP)
         poses = poses @ change
-        moved = sample(sources, poses @ points) * shared
-    return poses, correlation(moved, goal)
+    return poses

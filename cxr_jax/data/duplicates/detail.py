@@ -57,8 +57,8 @@ def unit_length(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(length, 1e-3)[..., None]
 
 
-def correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The correlation (n,) of band-passed images (n, ...), whose means are taken to be zero."""
-    first = unit_length(first.reshape(len(first), -1))
-    second = unit_length(second.reshape(len(second), -1))
-    return np.vecdot(first, second)
+def correlation(first: np.ndarray, second: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """The correlation (n,) of band-passed images (n, side, side) over the pixels `where`."""
+    first = (first * where).reshape(len(where), -1)
+    second = (second * where).reshape(len(where), -1)
+    return np.vecdot(unit_length(first), unit_length(second))

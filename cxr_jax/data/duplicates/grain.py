@@ -9,24 +9,28 @@ import numpy as np
 from cxr_jax.data.duplicates.detail import blur, correlation, even_contrast
 
 _REACH = 1.2  # pixels over which directions and strengths are averaged
-_BLANK = 1.0  # a little less energy than rounding to grey levels leaves
+_FLOOR = 0.3  # weaker grain is blank: rounding to grey levels alone leaves more
+_LIMIT_PER_SHARPNESS = 5.5
+_LIMITS = (0.2, 0.4)  # the least and the most correlation that is asked of copies
 
 type Stencil = tuple[np.ndarray, np.ndarray, np.ndarray]  # weights of the yy, xx and xy derivatives
 
 
-def _slope(images: np.ndarray, axis: int) -> np.ndarray:
-    return (np.roll(images, -1, axis) - np.roll(images, 1, axis)) / 2
-
-
-def _bend(images: np.ndarray, axis: int) -> np.ndarray:
-    return np.roll(images, -1, axis) + np.roll(images, 1, axis) - 2 * images
+def _differences(side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Matrices (side, side) that take the first and the second derivative of each row."""
+    same = np.eye(side, dtype=np.float32)
+    after = np.eye(side, k=-1, dtype=np.float32)
+    before = np.eye(side, k=1, dtype=np.float32)
+    before[0, 0] = after[-1, -1] = 1  # the edge pixels repeat
+    return (after - before) / 2, after + before - 2 * same
 
 
 def _contour_stencil(images: np.ndarray) -> Stencil:
     """The weights that give the second derivative along the contour through each pixel."""
     band = blur(images, 0.7) - blur(images, 2.1)
-    down = _slope(band, 1)
-    right = _slope(band, 2)
+    slope, _ = _differences(images.shape[-1])
+    down = slope.T @ band
+    right = band @ slope
     # The cosine and sine of twice the gradient's angle, so that opposite slopes do not cancel.
     cosine = blur(right * right - down * down, _REACH)
     sine = blur(2 * right * down, _REACH)
@@ -37,17 +41,19 @@ def _contour_stencil(images: np.ndarray) -> Stencil:
 
 
 def _grain(images: np.ndarray, stencil: Stencil) -> np.ndarray:
-    """The fourth derivative along the contours. The second would let curved edges through."""
+    """The sixth derivative along the contours. A lower one would let curved edges through."""
     yy, xx, xy = stencil
-    for _ in range(2):
-        twist = _slope(_slope(images, 1), 2)
-        images = yy * _bend(images, 1) + xx * _bend(images, 2) + xy * twist
+    slope, bend = _differences(images.shape[-1])
+    images = blur(images, 0.8)  # the finest grain does not survive compression
+    for _ in range(3):
+        twist = slope.T @ images @ slope
+        images = yy * (bend.T @ images) + xx * (images @ bend) + xy * twist
     return images
 
 
 def _quieter_half(energy: np.ndarray, shared: np.ndarray) -> np.ndarray:
     """Which shared pixels are not blank and have at most the median energy of those."""
-    usable = shared & (energy > _BLANK)
+    usable = shared & (energy > _FLOOR**2)
     ordered = np.sort(np.where(usable, energy, np.inf).reshape(len(energy), -1))
     medians = ordered[np.arange(len(energy)), usable.sum((1, 2)) // 2]
     return usable & (energy <= medians[:, None, None])
@@ -60,8 +66,27 @@ def grain_correlation(first: np.ndarray, second: np.ndarray, shared: np.ndarray)
     structure is left where edges meet.
     """
     stencil = _contour_stencil(first + second)
-    grains = [_grain(images, stencil) for images in (first, second)]
-    energy = blur(np.square(grains[0]) + np.square(grains[1]), _REACH)
+    first_grain = _grain(first, stencil)
+    second_grain = _grain(second, stencil)
+    energy = blur(np.square(first_grain) + np.square(second_grain), _REACH)
     quiet = _quieter_half(energy, shared)
-    evened = [even_contrast(grain, _REACH, floor=1) * quiet for grain in grains]
-    return correlation(*evened)
+    first_even = even_contrast(first_grain, _REACH, _FLOOR)
+    second_even = even_contrast(second_grain, _REACH, _FLOOR)
+    return correlation(first_even, second_even, quiet)
+
+
+def _sharpness(images: np.ndarray, shared: np.ndarray) -> np.ndarray:
+    """The strength (n,) of the edges among the shared pixels, as a share of the whole contrast."""
+    band = blur(images, 0.7) - blur(images, 1.2)
+    energy = (np.square(band) * shared).sum((1, 2)) / shared.sum((1, 2))
+    return np.sqrt(energy) / images.std((1, 2))
+
+
+def share_grain(first: np.ndarray, second: np.ndarray, shared: np.ndarray) -> np.ndarray:
+    """Whether (n,) aligned pictures, none of them blank, have the same grain.
+
+    Sharp edges leak into the grain and make lookalikes agree, so more is asked of sharp pictures.
+    Soft films have little grain left, and little that leaks.
+    """
+    limit = np.clip(_LIMIT_PER_SHARPNESS * _sharpness(first + second, shared), *_LIMITS)
+    return grain_correlation(first, second, shared) >= limit

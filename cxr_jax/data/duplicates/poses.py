@@ -5,6 +5,7 @@ A point is (y, x), measured from the centre in fractions of the side, so a pictu
 turn of an oblong film after that was squeezed into a square thumbnail.
 """
 
+import functools
 import itertools
 
 import numpy as np
@@ -48,19 +49,21 @@ def pixel_positions(points: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarr
     return index.astype(np.intp), fraction[..., 0, :], fraction[..., 1, :]
 
 
-def sample(images: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Bilinear values (n, count) of images (n, side, side), each at its own points (n, 3, count)."""
+def warp(images: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """What the window of each pose shows of its float32 image (n, side, side), bilinear."""
     count, side, _ = images.shape
-    index, down, right = pixel_positions(points, side)
+    index, down, right = pixel_positions(poses[:, :2] @ pixel_centres(side), side)
     index += np.arange(count)[:, None] * side * side
     pixels = images.ravel()
     upper = pixels.take(index)
     upper += right * (pixels[1:].take(index) - upper)
     lower = pixels[side:].take(index)
     lower += right * (pixels[side + 1 :].take(index) - lower)
-    return upper + down * (lower - upper)
+    values = upper + down * (lower - upper)
+    return values.reshape(images.shape)
 
 
+@functools.cache
 def pixel_centres(side: int) -> np.ndarray:
     """The points (3, side * side) of a picture's own pixels."""
     return grid(side, reach=0.5 - 0.5 / side)

@@ -1,6 +1,7 @@
 """Short vectors that describe the middle of a picture, as seen in many trial poses."""
 
 import functools
+import itertools
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +11,9 @@ from cxr_jax.data.duplicates.poses import grid, pixel_positions, pose
 
 _SQUARE = grid(12, reach=0.36)
 _POINTS = _SQUARE[:, np.hypot(*_SQUARE[:2]) < 0.4]  # a disc, as corners hold text and fill
+_CROPS = (0.72, 0.79, 0.86, 0.93, 1)
 _LENGTH = 80
+_BATCH = 32
 _RIDGE = 0.3  # keeps the whitening sound in a tiny set, or in one that is all copies
 
 
@@ -26,8 +29,11 @@ def trial_poses() -> np.ndarray:
 
     Hardly any window is larger than the picture, since the other picture of a pair is tried too.
     """
-    poses = [pose(degrees, 1, 1, 0, 0) for degrees in range(-20, 21, 4)]
-    for count, most_degrees, most_shift in ((100, 0, 0.09), (210, 18, 0.07)):
+    poses = [pose(degrees, 1, 1, 0, 0) for degrees in range(-20, 21, 2)]
+    # People crop to the chest, which often takes more from the sides than from the top.
+    for height, width, down in itertools.product(_CROPS[1:], _CROPS, (-0.04, 0, 0.04)):
+        poses.append(pose(0, height, width, down, 0))
+    for count, most_degrees, most_shift in ((100, 0, 0.09), (180, 18, 0.07)):
         for down, right, zoom, stretch, turn in _spread_evenly(count, 5):
             size = 0.92 + 0.1 * zoom
             height = size + 0.04 * stretch
@@ -58,8 +64,13 @@ class Reader:
         return values.reshape(*self._shape, len(details)).swapaxes(1, 2)
 
     def signatures(self, details: np.ndarray, whitening: np.ndarray) -> np.ndarray:
-        """Unit vectors (poses, n, length), whose dot product is high for copies."""
-        return unit_length(self.values(details) @ whitening)
+        """Unit vectors (n * poses, length), picture by picture. Those of copies are similar."""
+        signatures = np.empty((len(details), self._shape[0], _LENGTH), np.float32)
+        for start in range(0, len(details), _BATCH):
+            batch = slice(start, start + _BATCH)
+            whitened = self.values(details[batch]) @ whitening
+            signatures[batch] = unit_length(whitened).swapaxes(0, 1)
+        return signatures.reshape(-1, _LENGTH)
 
 
 def fit_whitening(values: np.ndarray) -> np.ndarray:

@@ -5,21 +5,40 @@ The limits are fixed. A limit drawn from the set would fail in a set that is mos
 
 import numpy as np
 
-from cxr_jax.data.duplicates.alignment import align, shared_pixels
-from cxr_jax.data.duplicates.detail import coarse_detail, fine_detail
-from cxr_jax.data.duplicates.grain import grain_correlation
-from cxr_jax.data.duplicates.poses import pixel_centres, sample
+from cxr_jax.data.duplicates.alignment import align, shared_pixels, without_surround
+from cxr_jax.data.duplicates.detail import coarse_detail, correlation, fine_detail
+from cxr_jax.data.duplicates.grain import share_grain
+from cxr_jax.data.duplicates.poses import warp
 
-_MIN_COARSE = 0.87  # only spares most pairs the dearer tests
-_MIN_FINE = 0.9
-_MIN_GRAIN = 0.28
+_MIN_COARSE = 0.85  # only spares most pairs the dearer tests
+_MIN_DETAIL = 0.94  # tells different chests apart, and most exposures of one chest
 
 
-def _grain_in_pose(sources: np.ndarray, targets: np.ndarray, poses: np.ndarray) -> np.ndarray:
-    points = pixel_centres(targets.shape[-1])
-    moved = sample(sources.astype(np.float32), poses @ points).reshape(targets.shape)
-    shared = shared_pixels(points, poses).reshape(targets.shape)
-    return grain_correlation(moved, targets.astype(np.float32), shared)
+def _coarse_fit(
+    sources: np.ndarray, targets: np.ndarray, poses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Better poses, and the correlation of the coarse detail in them."""
+    source_detail = coarse_detail(sources)
+    target_detail = coarse_detail(targets)
+    poses = align(source_detail, target_detail, poses, steps=2)
+    shared = shared_pixels(poses, target_detail.shape[-1])
+    return poses, correlation(warp(source_detail, poses), target_detail, shared)
+
+
+def _fine_similarity(sources: np.ndarray, targets: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """The correlation of the fine detail, or 0 where it is too low or the grain differs."""
+    targets = without_surround(targets, sources, poses)
+    target_detail = fine_detail(targets)
+    poses = align(fine_detail(sources), target_detail, poses, steps=1)
+    shared = shared_pixels(poses, targets.shape[-1])
+    # Filtering after the warp gives a cropped copy detail of the same scale as its original's.
+    moved = warp(sources, poses)
+    similarity = correlation(fine_detail(moved), target_detail, shared)
+
+    copies = similarity >= _MIN_DETAIL
+    if copies.any():
+        copies[copies] = share_grain(moved[copies], targets[copies], shared[copies])
+    return np.where(copies, similarity.clip(max=1), 0)
 
 
 def copy_similarity(sources: np.ndarray, targets: np.ndarray, poses: np.ndarray) -> np.ndarray:
@@ -27,19 +46,11 @@ def copy_similarity(sources: np.ndarray, targets: np.ndarray, poses: np.ndarray)
 
     `poses` (n, 3, 3) say roughly where each target lies in its source.
     """
+    sources = sources.astype(np.float32)
+    targets = targets.astype(np.float32)
+    poses, coarse = _coarse_fit(sources, targets, poses)
+    close = coarse >= _MIN_COARSE
     similarity = np.zeros(len(poses))
-
-    poses, coarse = align(coarse_detail(sources), coarse_detail(targets), poses, steps=2)
-    left = np.flatnonzero(coarse >= _MIN_COARSE)
-    if len(left) == 0:
-        return similarity
-
-    poses, fine = align(fine_detail(sources[left]), fine_detail(targets[left]), poses[left], steps=3)
-    passed = fine >= _MIN_FINE
-    left = left[passed]
-    if len(left) == 0:
-        return similarity
-
-    grain = _grain_in_pose(sources[left], targets[left], poses[passed])
-    similarity[left] = np.where(grain >= _MIN_GRAIN, fine[passed].clip(max=1), 0)
+    if close.any():
+        similarity[close] = _fine_similarity(sources[close], targets[close], poses[close])
     return similarity
