@@ -1,92 +1,223 @@
-"""Precision and recall of near-duplicate detection on real radiographs: SOURCE [OTHER_SOURCE].
+"""Recall, false pairs and time of the near-duplicate matcher.
 
-Altered copies are planted among SOURCE's images. Files of OTHER_SOURCE that share a stem with one
-of SOURCE's are real near duplicates, made by someone else.
+A SOURCE is a folder of images, or a manifest with the columns path and patient.
 """
 
+import argparse
+import csv
 import io
-import sys
+import resource
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageEnhance
+from scipy import ndimage
 
-from cxr_jax.data.decode.images import grey_pixels, resize
-from cxr_jax.data.duplicates.matching import near_duplicates
-from cxr_jax.data.loading import open_source
-from cxr_jax.data.prepared import PreparedSet
-from cxr_jax.data.records import THUMBNAIL_SIZE
-from cxr_jax.data.splits import connected_groups, equal_pairs
+from cxr_jax.data.duplicates.matching import Pairs, group_numbers, near_duplicates
+from cxr_jax.data.sources.phantom import CLASSES, make_phantom
 
-_CROPS = (0, 0.03, 0.06, 0.1)  # the most that is cut from each side
-_COPIES = 100  # for each crop
+type Change = Callable[[Image.Image, np.random.Generator], Image.Image]
 
 
-def altered(path: str, crop: float, rng: np.random.Generator) -> np.ndarray:
-    image = Image.fromarray(grey_pixels(path))
-    left, top, right, bottom = rng.uniform(0, crop, 4)
-    box = (
-        left * image.width,
-        top * image.height,
-        (1 - right) * image.width,
-        (1 - bottom) * image.height,
-    )
-    side, saved = int(rng.uniform(0.6, 1.4) * image.width), io.BytesIO()
-    image.resize((side, side), box=box).save(saved, "JPEG", quality=int(rng.integers(40, 90)))
-    return resize(np.asarray(Image.open(saved)), THUMBNAIL_SIZE)
+def thumbnail(image: Image.Image) -> np.ndarray:
+    return np.asarray(image.resize((48, 48), Image.Resampling.BILINEAR, reducing_gap=2))
 
 
-def planted(data: PreparedSet) -> None:
-    rng, count = np.random.default_rng(0), len(data.examples)
-    originals = rng.choice(count, (len(_CROPS), _COPIES), replace=False)
-    copies = [
-        altered(data.examples[row].path, crop, rng)
-        for crop, rows in zip(_CROPS, originals, strict=True)
-        for row in rows
-    ]
-    planted_pairs = list(
-        zip(originals.ravel().tolist(), range(count, count + len(copies)), strict=True)
-    )
-    found = near_duplicates(np.concatenate([data.thumbnails, copies]))
-    detected = connected_groups(count + len(copies), found)
-    for crop, hits in zip(
-        _CROPS,
-        (detected[originals.ravel()] == detected[count:]).reshape(originals.shape),
-        strict=True,
-    ):
+def opened(path: Path) -> Image.Image:
+    with Image.open(path) as image:
+        return image.convert("L")
+
+
+def listed(sources: Sequence[Path]) -> dict[Path, str]:
+    """The patient of each image. In a folder, images of one name have one patient."""
+    patients = {}
+    for source in sources:
+        if source.is_dir():
+            patients |= {path: path.stem for path in sorted(source.iterdir())}
+            continue
+        with source.open(newline="") as file:
+            patients |= {
+                source.parent / row["path"]: row["patient"] for row in csv.DictReader(file)
+            }
+    return patients
+
+
+def recompressed(image: Image.Image, quality: int) -> Image.Image:
+    saved = io.BytesIO()
+    image.save(saved, "JPEG", quality=quality)
+    return Image.open(saved)
+
+
+def cropped(most: float) -> Change:
+    def change(image: Image.Image, random: np.random.Generator) -> Image.Image:
+        left, top, right, bottom = random.uniform(0, most, 4)
+        width, height = image.size
+        box = (left * width, top * height, (1 - right) * width, (1 - bottom) * height)
+        return image.resize(image.size, box=box)
+
+    return change
+
+
+def reoriented(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    return image.transpose(Image.Transpose(random.integers(len(Image.Transpose))))
+
+
+def turned(least: float, most: float, fill: str) -> Change:
+    def change(image: Image.Image, random: np.random.Generator) -> Image.Image:
+        degrees = random.choice([-1, 1]) * random.uniform(least, most)
+        pixels = ndimage.rotate(np.asarray(image), degrees, reshape=False, order=1, mode=fill)
+        return Image.fromarray(pixels)
+
+    return change
+
+
+def shifted(most: float) -> Change:
+    def change(image: Image.Image, random: np.random.Generator) -> Image.Image:
+        right, down = random.uniform(-most, most, 2) * image.size
+        return image.rotate(0, translate=(round(right), round(down)))
+
+    return change
+
+
+def zoomed(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    """Cuts up to a tenth from all four sides alike, or adds as much in black."""
+    left, top = np.rint(random.uniform(-0.1, 0.1) * np.array(image.size))
+    return image.crop((left, top, image.width - left, image.height - top))
+
+
+def retoned(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    gamma = random.uniform(0.7, 1.4)
+    image = image.point(lambda level: round(255 * (level / 255) ** gamma))
+    image = ImageEnhance.Contrast(image).enhance(random.uniform(0.7, 1.3))
+    return ImageEnhance.Brightness(image).enhance(random.uniform(0.8, 1.2))
+
+
+def oblong(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    return image.resize((round(1.4 * image.height), image.height))
+
+
+KINDS: dict[str, list[Change]] = {
+    "resized and recompressed only": [],
+    "cropped by up to 3% a side": [cropped(0.03)],
+    "cropped by up to 6% a side": [cropped(0.06)],
+    "cropped by up to 10% a side": [cropped(0.1)],
+    "mirrored, flipped or quarter-turned": [reoriented],
+    "turned by up to 15°, black corners": [turned(0, 15, "constant")],
+    "turned by 15 to 20°, filled corners": [turned(15, 20, "nearest")],
+    "made 1.4 times as wide, turned by up to 15°": [oblong, turned(0, 15, "constant")],
+    "shifted by up to 10%": [shifted(0.1)],
+    "zoomed in or out by up to 10% a side": [zoomed],
+    "gamma, contrast and brightness changed": [retoned],
+    "combined": [retoned, turned(0, 15, "constant"), shifted(0.05), cropped(0.06), reoriented],
+}
+
+
+def copy_of(image: Image.Image, changes: list[Change], random: np.random.Generator) -> np.ndarray:
+    """The thumbnail of a changed picture. Every copy is also resized and recompressed."""
+    for change in changes:
+        image = change(image, random)
+    scale = random.uniform(0.6, 1.4)
+    image = image.resize((round(scale * image.width), round(scale * image.height)))
+    return thumbnail(recompressed(image, int(random.integers(40, 90))))
+
+
+def matched(thumbnails: Sequence[np.ndarray]) -> tuple[Pairs, np.ndarray]:
+    """The pairs and the groups. Prints what they cost."""
+    stack = np.array(thumbnails)
+    start = time.process_time()
+    pairs = near_duplicates(stack)
+    seconds = time.process_time() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts kilobytes
+    print(f"{len(stack)} images: {len(pairs)} pairs, {seconds:.1f} s of CPU, peak {peak:.2f} GB")
+    return pairs, group_numbers(len(stack), pairs)
+
+
+def print_recall(found: np.ndarray) -> None:
+    for kind, hits in zip(KINDS, found.reshape(len(KINDS), -1), strict=True):
+        print(f"  {kind}: {hits.sum()} of {len(hits)}")
+
+
+def planted(images: dict[Path, str], random: np.random.Generator) -> None:
+    """Plants 100 single copies of each kind, and lists the pairs that join two patients."""
+    paths = list(images)
+    originals = random.choice(len(paths), (len(KINDS), 100), replace=False)
+    thumbnails = [thumbnail(opened(path)) for path in paths]
+    for changes, rows in zip(KINDS.values(), originals, strict=True):
+        thumbnails += [copy_of(opened(paths[row]), changes, random) for row in rows]
+    pairs, groups = matched(thumbnails)
+    print_recall(groups[originals.ravel()] == groups[len(paths) :])
+
+    paths += [paths[row] for row in originals.ravel()]
+    for (first, second), similarity in pairs.items():
+        if images[paths[first]] != images[paths[second]]:
+            print(f"  Two patients at {similarity:.3f}: {paths[first]} {paths[second]}")
+
+
+def crowded(images: dict[Path, str], random: np.random.Generator) -> None:
+    """Sets of nothing but copies, of all kinds. Each film is another patient's."""
+    paths = list({patient: path for path, patient in images.items()}.values())
+    kinds = list(KINDS.values())
+    for films, copies in ((100, 6), (12, 50), (2, 500)):
+        thumbnails = []
+        for row in random.choice(len(paths), films, replace=False):
+            image = opened(paths[row])
+            thumbnails += [copy_of(image, kinds[n % len(kinds)], random) for n in range(copies)]
+        _, groups = matched(thumbnails)
+        by_film = [set(members) for members in groups.reshape(films, copies)]
+        whole = sum(len(found) == 1 for found in by_film)
+        joins = sum(map(len, by_film)) - len(set(groups))
         print(
-            f"Recall, resized, recompressed and cropped by up to {crop:.0%} a side: {hits.sum()} of {len(hits)}"
+            f"  {copies} copies each: {whole} of {films} films in one group, {joins} joins of films"
         )
-    truth = connected_groups(
-        count + len(copies), planted_pairs + equal_pairs(f.picture for f in data.facts)
-    )
-    unexplained = [(a, b) for a, b in found if truth[a] != truth[b]]
-    print(
-        f"Precision: at least {len(found) - len(unexplained)} of {len(found)}. Pairs neither "
-        "planted nor identical:"
-    )
-    for pair in unexplained:
-        print(f"  {found[pair]:.3f}", *(data.examples[truth[row]].path for row in pair))
 
 
-def across(first: PreparedSet, second: PreparedSet) -> None:
-    offset = len(first.examples)
-    row_of = {Path(e.path).stem: row for row, e in enumerate(first.examples)}
-    shared = [
-        (row_of[stem], offset + row)
-        for row, e in enumerate(second.examples)
-        if (stem := Path(e.path).stem) in row_of
-    ]
-    found = near_duplicates(np.concatenate([first.thumbnails, second.thumbnails]))
-    crossing = [(a, b) for a, b in found if a < offset <= b]
-    print(
-        f"Across the sets: {len(set(shared) & set(found))} of {len(shared)} namesakes found, and "
-        f"{len(set(crossing) - set(shared))} other pairs."
-    )
+def namesakes(images: dict[Path, str], random: np.random.Generator) -> None:
+    """Files of one name in two folders are near duplicates that other people made."""
+    _, groups = matched([thumbnail(opened(path)) for path in images])
+    by_name: dict[str, list[int]] = {}
+    for path, group in zip(images, groups, strict=True):
+        by_name.setdefault(path.stem, []).append(group)
+    found = [len(set(members)) == 1 for members in by_name.values() if len(members) > 1]
+    print(f"  {sum(found)} of {len(found)} namesakes joined")
+
+
+def scaling(images: dict[Path, str], random: np.random.Generator) -> None:
+    """Blends of three films stand in for large sets. 200 of them have a cropped, turned copy."""
+    films = np.array([thumbnail(opened(path)) for path in images])
+    for count in (5_000, 50_000):
+        triples = random.integers(len(films), size=(count - 200, 3))
+        blends = [films[triple].mean(0).astype(np.uint8) for triple in triples]
+        changes = [cropped(0.06), turned(0, 15, "constant")]
+        enlarged = [Image.fromarray(blend).resize((240, 240)) for blend in blends[:200]]
+        copies = [copy_of(image, changes, random) for image in enlarged]
+        _, groups = matched(blends + copies)
+        print(f"  {np.sum(groups[:200] == groups[-200:])} of 200 copies found")
+
+
+def phantoms(images: dict[Path, str], random: np.random.Generator) -> None:
+    """Plants 20 single copies of each kind among 1,000 phantoms. Takes no source."""
+    drawn = [make_phantom(CLASSES[n // 2 % 3], 1, n // 2, n % 2).image for n in range(1000)]
+    thumbnails = [thumbnail(Image.fromarray(pixels)) for pixels in drawn]
+    kinds = [changes for changes in KINDS.values() for _ in range(20)]
+    for row, changes in enumerate(kinds):
+        thumbnails.append(copy_of(Image.fromarray(drawn[row]), changes, random))
+    pairs, groups = matched(thumbnails)
+    print_recall(groups[: len(kinds)] == groups[len(drawn) :])
+    print(f"  {sum(second - first != len(drawn) for first, second in pairs)} false pairs")
+
+
+def main() -> None:
+    trials = {trial.__name__: trial for trial in (planted, crowded, namesakes, scaling, phantoms)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trial", choices=trials)
+    parser.add_argument("sources", metavar="SOURCE", nargs="*", type=Path)
+    arguments = parser.parse_args()
+    if not arguments.sources and arguments.trial != "phantoms":
+        parser.error(f"{arguments.trial} needs a SOURCE")
+    trials[arguments.trial](listed(arguments.sources), np.random.default_rng(1))
 
 
 if __name__ == "__main__":
-    sets = [open_source(source, None, tfds=False) for source in sys.argv[1:]]
-    planted(sets[0])
-    if len(sets) > 1:
-        across(*sets)
+    main()

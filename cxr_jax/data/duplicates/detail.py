@@ -52,9 +52,9 @@ def fine_detail(thumbnails: np.ndarray) -> np.ndarray:
 
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:
-    """Scales the last axis to length one. A blank vector stays blank."""
+    """Scales the last axis to length one. One that holds only rounding errors stays short."""
     length = np.sqrt(np.vecdot(vectors, vectors))
-    return vectors / np.maximum(length, 1e-3)[..., None]
+    return vectors / np.maximum(length, 0.1)[..., None]
 
 
 def correlation(first: np.ndarray, second: np.ndarray, where: np.ndarray) -> np.ndarray:

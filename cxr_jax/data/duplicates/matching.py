@@ -12,12 +12,12 @@ from cxr_jax.data.duplicates.candidates import Candidates, Index
 from cxr_jax.data.duplicates.verdict import copy_similarity
 
 _SEARCHERS = 4  # members of a group that search again on its behalf
-_BATCH = 48  # pairs whose arrays fit the processor's cache
+_BATCH = 32  # pairs whose arrays fit the processor's cache
 
 type Pairs = dict[tuple[int, int], float]
 
 
-def _groups(count: int, pairs: Pairs) -> np.ndarray:
+def group_numbers(count: int, pairs: Pairs) -> np.ndarray:
     """A number (count,) for each row, which rows that the pairs connect have in common."""
     ends = np.array(list(pairs), np.intp).reshape(-1, 2).T
     graph = sparse.coo_array((np.ones(len(pairs)), tuple(ends)), shape=(count, count))
@@ -74,6 +74,6 @@ def near_duplicates(thumbnails: np.ndarray) -> Pairs:
             apart = groups[candidates.sources] != groups[candidates.targets]
             chosen = np.flatnonzero(apart & (candidates.ranks == rank))
             pairs |= _copies_among(thumbnails, candidates, chosen)
-            groups = _groups(count, pairs)
+            groups = group_numbers(count, pairs)
         searchers = _next_searchers(candidates, before, groups)
     return pairs

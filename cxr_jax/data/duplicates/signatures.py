@@ -1,7 +1,6 @@
 """Short vectors that describe the middle of a picture, as seen in many trial poses."""
 
 import functools
-import itertools
 
 import numpy as np
 from scipy import sparse
@@ -11,10 +10,9 @@ from cxr_jax.data.duplicates.poses import grid, pixel_positions, pose
 
 _SQUARE = grid(12, reach=0.36)
 _POINTS = _SQUARE[:, np.hypot(*_SQUARE[:2]) < 0.4]  # a disc, as corners hold text and fill
-_CROPS = (0.72, 0.79, 0.86, 0.93, 1)
 _LENGTH = 80
 _BATCH = 32
-_RIDGE = 0.3  # keeps the whitening sound in a tiny set, or in one that is all copies
+_RIDGE = 0.1  # keeps the whitening sound in a tiny set, or in one that is all copies
 
 
 def _spread_evenly(count: int, dimensions: int) -> np.ndarray:
@@ -30,10 +28,12 @@ def trial_poses() -> np.ndarray:
     Hardly any window is larger than the picture, since the other picture of a pair is tried too.
     """
     poses = [pose(degrees, 1, 1, 0, 0) for degrees in range(-20, 21, 2)]
-    # People crop to the chest, which often takes more from the sides than from the top.
-    for height, width, down in itertools.product(_CROPS[1:], _CROPS, (-0.04, 0, 0.04)):
-        poses.append(pose(0, height, width, down, 0))
-    for count, most_degrees, most_shift in ((100, 0, 0.09), (180, 18, 0.07)):
+    # People crop to the chest, which often takes more from the sides than from top and bottom.
+    for top, bottom, left, right in (_spread_evenly(80, 4) + 1) / 2 * (0.12, 0.12, 0.18, 0.18):
+        height = 1 - top - bottom
+        width = 1 - left - right
+        poses.append(pose(0, height, width, (top - bottom) / 2, (left - right) / 2))
+    for count, most_degrees, most_shift in ((80, 0, 0.09), (180, 18, 0.07)):
         for down, right, zoom, stretch, turn in _spread_evenly(count, 5):
             size = 0.92 + 0.1 * zoom
             height = size + 0.04 * stretch
