@@ -10,26 +10,16 @@ _DAMPING = 100 * np.eye(6, dtype=np.float32)  # keeps the steps finite in a blan
 _LONGEST_STEP = 0.1
 
 
-def _inside(points: np.ndarray, margin: float) -> np.ndarray:
-    return np.maximum(np.abs(points[..., 0, :]), np.abs(points[..., 1, :])) <= 0.5 - margin
+def _clear_of_rim(points: np.ndarray) -> np.ndarray:
+    return np.maximum(np.abs(points[..., 0, :]), np.abs(points[..., 1, :])) <= 0.5 - _MARGIN
 
 
 def shared_pixels(poses: np.ndarray, side: int) -> np.ndarray:
     """Which pixels (n, side, side) of each target can be compared with its source."""
     points = pixel_centres(side)
-    usable = _inside(points, _MARGIN) & (np.hypot(*points[:2]) < _RADIUS)
-    shared = usable & _inside(poses[:, :2] @ points, _MARGIN)
+    usable = _clear_of_rim(points) & (np.hypot(*points[:2]) < _RADIUS)
+    shared = usable & _clear_of_rim(poses[:, :2] @ points)
     return shared.reshape(len(poses), side, side)
-
-
-def without_surround(targets: np.ndarray, sources: np.ndarray, poses: np.ndarray) -> np.ndarray:
-    """The targets, with whatever lies outside their sources replaced by the sources' edge pixels.
-
-    That is often black fill, whose sharp edge would drown the detail beside it.
-    """
-    side = targets.shape[-1]
-    shown = _inside(poses[:, :2] @ pixel_centres(side), margin=1 / side)
-    return np.where(shown.reshape(targets.shape), targets, warp(sources, poses))
 
 
 def _slopes(targets: np.ndarray, shared: np.ndarray) -> np.ndarray:

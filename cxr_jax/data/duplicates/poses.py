@@ -36,6 +36,12 @@ def orientations() -> np.ndarray:
     return np.rint([pose(degrees, height, width, 0, 0) for degrees, height, width in choices])
 
 
+def is_level(poses: np.ndarray) -> np.ndarray:
+    """Whether the edges of each window (n, 3, 3) lie within three degrees of the picture's."""
+    edge = np.abs(poses[:, :2, 0])
+    return edge.min(1) < np.tan(np.radians(3)) * edge.max(1)
+
+
 def pixel_positions(points: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The flat index of the pixel above and left of each point, and how far down and right it lies.
 

@@ -5,10 +5,11 @@ The limits are fixed. A limit drawn from the set would fail in a set that is mos
 
 import numpy as np
 
-from cxr_jax.data.duplicates.alignment import align, shared_pixels, without_surround
+from cxr_jax.data.duplicates.alignment import align, shared_pixels
+from cxr_jax.data.duplicates.bars import without_bars
 from cxr_jax.data.duplicates.detail import coarse_detail, correlation, fine_detail
 from cxr_jax.data.duplicates.grain import share_grain
-from cxr_jax.data.duplicates.poses import warp
+from cxr_jax.data.duplicates.poses import is_level, warp
 
 _MIN_COARSE = 0.85  # only spares most pairs the dearer tests
 _MIN_DETAIL = 0.94  # tells different chests apart, and most exposures of one chest
@@ -27,7 +28,6 @@ def _coarse_fit(
 
 def _fine_similarity(sources: np.ndarray, targets: np.ndarray, poses: np.ndarray) -> np.ndarray:
     """The correlation of the fine detail, or 0 where it is too low or the grain differs."""
-    targets = without_surround(targets, sources, poses)
     target_detail = fine_detail(targets)
     poses = align(fine_detail(sources), target_detail, poses, steps=1)
     shared = shared_pixels(poses, targets.shape[-1])
@@ -46,8 +46,10 @@ def copy_similarity(sources: np.ndarray, targets: np.ndarray, poses: np.ndarray)
 
     `poses` (n, 3, 3) say roughly where each target lies in its source.
     """
-    sources = sources.astype(np.float32)
-    targets = targets.astype(np.float32)
+    # A turned copy keeps its original's bars, slanted, so there they must stay in both.
+    level = is_level(poses)[:, None, None]
+    sources = np.where(level, without_bars(sources), sources).astype(np.float32)
+    targets = np.where(level, without_bars(targets), targets).astype(np.float32)
     poses, coarse = _coarse_fit(sources, targets, poses)
     close = coarse >= _MIN_COARSE
     similarity = np.zeros(len(poses))
