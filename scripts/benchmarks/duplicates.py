@@ -32,7 +32,7 @@ def opened(path: Path) -> Image.Image:
 
 def listed(sources: Sequence[Path]) -> dict[Path, str]:
     """The patient of each image. In a folder, images of one name have one patient."""
-    patients = {}
+    patients: dict[Path, str] = {}
     for source in sources:
         if source.is_dir():
             patients |= {path: path.stem for path in sorted(source.iterdir())}
@@ -61,7 +61,7 @@ def cropped(most: float) -> Change:
 
 
 def reoriented(image: Image.Image, random: np.random.Generator) -> Image.Image:
-    return image.transpose(Image.Transpose(random.integers(len(Image.Transpose))))
+    return image.transpose(Image.Transpose(int(random.integers(len(Image.Transpose)))))
 
 
 def turned(least: float, most: float, fill: str) -> Change:

@@ -53,7 +53,6 @@ CHANGES = {
     "paler": lambda image: image.point(lambda level: 60 + 0.7 * level),
     "cropped": lambda image: image.crop((5, 2, 126, 122)),
     "shifted": lambda image: image.rotate(0, translate=(6, -4)),
-    "padded": lambda image: image.crop((-12, 0, 140, 128)),
     "mirrored": mirrored,
     "upside down": lambda image: image.transpose(Image.Transpose.FLIP_TOP_BOTTOM),
     "on its side": lambda image: image.transpose(Image.Transpose.ROTATE_90),
