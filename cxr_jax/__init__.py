@@ -8,26 +8,29 @@ __version__ = "0.1.0"
 # Imported on first use, so that `cxr-jax --help` need not wait for JAX.
 _HOMES = {
     "Activation": "models.layers",
-    "Classifier": "runs.classifier",
+    "Predictor": "inference.predictor",
     "UserError": "errors",
-    "audit_source": "experiment.auditing",
-    "compare_runs": "experiment.comparing",
-    "create_model": "models",
-    "evaluate": "experiment.evaluating",
-    "export": "runs.exporting",
+    "audit_source": "workflows.audit",
+    "compare_runs": "workflows.compare",
+    "create_model": "models.registry",
+    "evaluate": "workflows.evaluate",
+    "export": "inference.exporting",
     "load_config": "config",
     "make_config": "config",
-    "read_image": "data.decode.images",
-    "register_backbone": "models",
-    "register_model": "models",
-    "restore": "runs.restoring",
-    "train": "experiment.running",
+    "read_image": "data.decode",
+    "register_backbone": "models.registry",
+    "register_model": "models.registry",
+    "restore": "inference.restoring",
+    "train": "workflows.train",
     "tune_process": "process",
 }
-__all__ = list(_HOMES)
+_MODULES = ("ops", "recipes")
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,6 +1,7 @@
 """The errors that a user can mend. The command line prints them without a traceback."""
 
 import difflib
+import logging
 from collections.abc import Iterable
 
 
@@ -37,3 +38,14 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def bullet_list(lines: Iterable[str]) -> str:
     return "".join(f"\n  {line}" for line in lines)
+
+
+def raise_if_any(errors: list[BadImage], total: int) -> None:
+    """Names the bad files together. Objects that are not radiographs only count if all are such."""
+    others = [error for error in errors if isinstance(error, NotARadiograph)]
+    if others and len(others) == len(errors) < total:
+        logging.getLogger(__name__).warning("Passed over:%s", bullet_list(map(str, others)))
+    elif errors:
+        raise BadImage(
+            f"{len(errors)} of {total} files could not be used:{bullet_list(map(str, errors))}"
+        )

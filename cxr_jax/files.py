@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import hashlib
 import json
 import os
 import re
@@ -16,26 +17,37 @@ import platformdirs
 from cxr_jax.errors import UserError
 
 PathLike = str | os.PathLike[str]
+type Json = dict[str, Any]  # only for the content of a JSON file; records in memory have classes
 
 CHECKOUT = Path(__file__).parent.parent
+_ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")
 
 
 def absolute(path: PathLike) -> Path:
     """Unlike `Path.resolve`, this keeps the name of a link, which may be all that identifies it."""
+    if _ADDRESS.match(str(path)):
+        raise UserError(f"{path} is an address. Give a path on this machine, or mount it.")
     path = Path(path).expanduser()
     if ".." not in path.parts:
         return path.absolute()
     return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
 
 
+def cache_root() -> Path:
+    return absolute(os.environ.get("CXR_JAX_CACHE") or platformdirs.user_cache_dir("cxr-jax"))
+
+
 def cache_folder(name: str) -> Path:
-    folder = (
-        absolute(os.environ.get("CXR_JAX_CACHE") or platformdirs.user_cache_dir("cxr-jax")) / name
-    )
+    folder = cache_root() / name
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds copies of patients' images
     return folder
+
+
+def file_hash(path: PathLike) -> str:
+    with Path(path).open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def remove(path: Path) -> None:
@@ -71,11 +83,6 @@ def build_once(path: Path, build: Callable[[Path], object]) -> Path:
     return path
 
 
-def require_empty(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder} already exists and is not an empty folder. Choose another.")
-
-
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
@@ -90,6 +97,22 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise UserError(f"{path} is damaged ({error}). Restore it from a copy.") from error
+
+
+def _seal(content: Json) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def sealed(content: Json) -> Json:
+    """`content` with a checksum, which any JSON formatting of it keeps."""
+    return {**content, "checksum": _seal(content)}
+
+
+def unsealed(stored: Json, path: Path) -> Json:
+    content = {name: value for name, value in stored.items() if name != "checksum"}
+    if stored.get("checksum") != _seal(content):
+        raise UserError(f"{path} is damaged or was edited. Restore it from a copy.")
+    return content
 
 
 def escape_cell(value: object) -> object:
@@ -123,5 +146,10 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 def read_csv(path: Path) -> list[dict[str, str]]:
     """Reads back exactly what `write_csv` wrote."""
     with path.open(newline="", encoding="utf-8-sig", errors="surrogateescape") as stream:
-        header, *rows = ([unescape_cell(cell) for cell in row] for row in csv.reader(stream))
-    return [dict(zip(header, row, strict=True)) for row in rows]
+        try:
+            header, *rows = (
+                [unescape_cell(cell) for cell in row] for row in csv.reader(stream) if row
+            )
+            return [dict(zip(header, row, strict=True)) for row in rows]
+        except (ValueError, csv.Error) as error:
+            raise UserError(f"{path} is damaged or was edited. Restore it from a copy.") from error

@@ -60,7 +60,7 @@ def tune_process() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # unused, and it announces itself
     settings = {
-        "jax_compilation_cache_dir": str(cache_folder("compiled")),
+        "jax_compilation_cache_dir": str(cache_folder("entries") / "compiled"),
         "jax_persistent_cache_min_compile_time_secs": 0.05,
     }
     for name, value in settings.items():

@@ -5,28 +5,27 @@ full, on seeded weights and on the pinned ImageNet ones.
 """
 
 import json
-from typing import Any
 
 import jax
 import numpy as np
 import torch
 from flax.traverse_util import unflatten_dict
 
-from cxr_jax.models import ARCHITECTURES
-from cxr_jax.pretrained import torch_models
-from cxr_jax.pretrained.catalog import CATALOG
-from cxr_jax.pretrained.fetching import download
-from cxr_jax.pretrained.porter import port, read_tensors
+from cxr_jax.files import Json
+from cxr_jax.models.pretrained.fetching import download
+from cxr_jax.models.pretrained.porter import port, read_tensors
+from cxr_jax.models.registry import CATALOG
+from scripts import torch_models
 from tests.models.golden import GOLDEN, digest, golden_input, seeded_tensor
 
 
-def compare(name: str) -> dict[str, Any]:
+def compare(name: str) -> Json:
     model = torch_models.original(name, pretrained=False).eval()
     shapes = {key: value.shape for key, value in torch_models.tensors(name, model).items()}
     weights = {"seeded": {key: seeded_tensor(key, shape) for key, shape in shapes.items()}}
     if CATALOG[name].revision:
-        weights["imagenet"] = read_tensors(download(name), CATALOG[name].unused)
-    backbone, images = ARCHITECTURES[name].backbone(), golden_input()
+        weights["imagenet"] = read_tensors(download(CATALOG[name]), CATALOG[name].unused)
+    backbone, images = CATALOG[name].backbone(), golden_input()
     apply = jax.jit(lambda variables: backbone.apply(variables, images, train=False))
     golden = {}
     for kind, tensors in weights.items():

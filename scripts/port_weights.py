@@ -8,23 +8,25 @@ import argparse
 import sys
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))  # the checkout, installed or not
+
 from cxr_jax.errors import Unavailable, UserError
 from cxr_jax.files import replacing
-from cxr_jax.models import ARCHITECTURES
-from cxr_jax.pretrained import torch_models
-from cxr_jax.pretrained.catalog import CATALOG
-from cxr_jax.pretrained.fetching import WEIGHTS_FOLDER, download, file_name, read_ported
-from cxr_jax.pretrained.porter import Flat, port, write_tensors
+from cxr_jax.models.pretrained.fetching import WEIGHTS_FOLDER, download, read_ported
+from cxr_jax.models.pretrained.porter import Flat, port, write_tensors
+from cxr_jax.models.registry import CATALOG
+from scripts import torch_models
 
 
 def ported(name: str, source: Path | None) -> Flat:
-    if source or CATALOG[name].revision:
-        return read_ported(name, source or download(name))
+    weights = CATALOG[name]
+    if source or weights.revision:
+        return read_ported(weights, source or download(weights))
     try:
         model = torch_models.original(name, pretrained=True)
     except (OSError, RuntimeError) as error:
         raise Unavailable(f"Cannot download {name}: {error}") from error
-    return port(torch_models.tensors(name, model), ARCHITECTURES[name].backbone(), name)
+    return port(torch_models.tensors(name, model), weights.backbone(), name)
 
 
 def main() -> None:
@@ -43,11 +45,11 @@ def main() -> None:
         )
     for name in arguments.names:
         try:
-            with replacing(arguments.out / file_name(name)) as scratch:
+            with replacing(arguments.out / CATALOG[name].file_name) as scratch:
                 write_tensors(ported(name, arguments.source), scratch)
         except (UserError, OSError) as error:
             sys.exit(f"error: {error}")
-        print(arguments.out / file_name(name))
+        print(arguments.out / CATALOG[name].file_name)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,10 @@ from hypothesis import settings
 import cxr_jax
 import tests.tiny  # noqa: F401
 from cxr_jax.cli import execute
-from cxr_jax.data.loading import prepare
 from cxr_jax.data.sources.phantom import write_phantoms
-from tests.helpers import tiny_config
+from cxr_jax.preprocess.preprocessing import Preprocessing
+from cxr_jax.workflows.prepare import prepare
+from tests.helpers import final_trees, sgd_config, tiny_config
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,6 +31,13 @@ def private_cache(tmp_path_factory):
         (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
     )
     cxr_jax.tune_process()
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """An empty cache."""
+    monkeypatch.setenv("CXR_JAX_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
 
 
 @pytest.fixture
@@ -54,13 +62,20 @@ def own_manifest(manifest, tmp_path):
 @pytest.fixture(scope="session")
 def packed(manifest, tmp_path_factory):
     path = tmp_path_factory.mktemp("packed") / "phantoms.cxr"
-    prepare(str(manifest), path, 24)
+    prepare(str(manifest), path, Preprocessing(24))
     return path
 
 
 @pytest.fixture(scope="session")
 def run(manifest, tmp_path_factory):
     return cxr_jax.train(tiny_config(manifest), tmp_path_factory.mktemp("runs") / "tiny").workdir
+
+
+@pytest.fixture(scope="session")
+def one_device(packed, tmp_path_factory):
+    """The last state of `sgd_config`."""
+    workdir = tmp_path_factory.mktemp("one") / "run"
+    return final_trees(cxr_jax.train(sgd_config(packed), workdir).workdir)["last"]
 
 
 @pytest.fixture

@@ -1,4 +1,7 @@
+import contextlib
+import logging
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -51,6 +54,12 @@ def tiny_config(source, **overrides):
     return make_config(
         recipes.gentle(), settings, {k.replace("__", "."): v for k, v in overrides.items()}
     )
+
+
+def sgd_config(source, **overrides):
+    """For comparing runs that round differently, whose errors Adam would blow up to whole steps."""
+    settings = {"train.optimizer": "sgd", "train.batch_size": 7, "train.epochs": 2}
+    return tiny_config(source, **{**settings, **overrides})
 
 
 def launch(*arguments, prelude="", **environment):
@@ -111,3 +120,69 @@ def snapshot(folder):
         for path in folder.rglob("*")
         if path.is_file() and path.name != ".lock"
     }
+
+
+def probabilities(rows):
+    """Those of the rows of a predictions.csv."""
+    return np.array([[float(v) for k, v in row.items() if k.startswith("p_")] for row in rows])
+
+
+class _OnMessage(logging.Handler):
+    def __init__(self, start, action):
+        super().__init__()
+        self.start, self.action = start, action
+
+    def emit(self, record):
+        if record.getMessage().startswith(self.start):
+            self.action()
+
+
+@contextlib.contextmanager
+def when_logged(start, action):
+    """Calls `action` at each message that opens with `start`, so that no test depends on timing."""
+    logger, handler = logging.getLogger("cxr_jax"), _OnMessage(start, action)
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+def at_message(start, statement):
+    """A prelude for `launch`, which does the same in a new process."""
+    return f"""
+import logging, os, resource, signal, time
+def act(record):
+    if record.getMessage().startswith({start!r}):
+        {statement}
+    return True
+for name in ("cxr_jax.training.recorder", "cxr_jax.workflows.job", "cxr_jax.workflows.train"):
+    logging.getLogger(name).addFilter(act)
+"""
+
+
+def ctrl_c():
+    signal.raise_signal(signal.SIGINT)
+
+
+def launch_hosts(configs, workdir, preludes=("", ""), **environment):
+    """Two processes on loopback, with a config each."""
+    options = [f"--coordinator=127.0.0.1:{free_port()}", "--num-processes=2"]
+    processes = []
+    for index, (config, prelude) in enumerate(zip(configs, preludes, strict=True)):
+        own = workdir.with_name(f"{workdir.name}-host{index}") if index else workdir
+        arguments = [*options, f"--process-id={index}"]
+        processes.append(launch_training(config, own, *arguments, prelude=prelude, **environment))
+    return processes
+
+
+def finish_all(processes, status=0):
+    """Each process's messages."""
+    try:
+        return [finish(process, status)[1] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()

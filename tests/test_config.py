@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from cxr_jax import UserError, load_config, make_config
-from cxr_jax.config import bundled_configs, split_unit
-from cxr_jax.models import create_model
+from cxr_jax import UserError, create_model, load_config, make_config
+from cxr_jax.config import bundled_configs, make_settings
 
 
 def test_every_bundled_config_loads_and_round_trips():
@@ -21,6 +20,7 @@ def test_every_bundled_config_loads_and_round_trips():
         ("train.epochs", "3.5", "whole number"),
         ("train.epochs", "0", "above 0"),
         ("train.learning_rate", "nan", "above 0"),
+        ("augment.shift", "20", "under 1"),
         ("split.by", "patients", "Did you mean patient"),
         ("data.skip_bad_files", "maybe", "true or false"),
     ],
@@ -41,4 +41,4 @@ def test_bad_settings_name_the_key_and_the_remedy(key, value, message):
     ],
 )
 def test_only_a_papers_own_set_is_split_by_image_by_default(name, overrides, unit):
-    assert split_unit(load_config(name, overrides)) == unit
+    assert make_settings(load_config(name, overrides)).split_unit == unit

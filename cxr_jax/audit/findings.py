@@ -1,10 +1,17 @@
 """An audit's measurements in plain words, worst first, each with what to do."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
-Audit = dict[str, Any]
-Finding = tuple[str, str, str, str]  # severity, kind, text, advice
+from cxr_jax.files import Json
+
+
+class Finding(NamedTuple):
+    severity: str
+    kind: str
+    text: str
+    advice: str
+
 
 PROBE_NAMES = {
     "border": "the image border alone",
@@ -28,16 +35,15 @@ _PROBE_ADVICE = {
 }
 
 
-def _shortcuts(audit: Audit) -> Iterator[Finding]:
-    for name, probe in sorted(
-        audit["probes"].items(), key=lambda item: -(item[1]["accuracy"] or 0)
-    ):
+def _shortcuts(audit: Json) -> Iterator[Finding]:
+    strongest_first = sorted(audit["probes"].items(), key=lambda item: -(item[1]["accuracy"] or 0))
+    for name, probe in strongest_first:
         if probe["alarm"]:
             text = (
                 f"A classifier that sees {PROBE_NAMES[name]} scores {probe['accuracy']:.1%}, "
                 f"where the majority class gives {probe['majority']:.1%}."
             )
-            yield (
+            yield Finding(
                 "medium" if name == "thumbnail" else "high",
                 f"{name}_probe",
                 text,
@@ -45,10 +51,9 @@ def _shortcuts(audit: Audit) -> Iterator[Finding]:
             )
     for name, column in audit["metadata"].items():
         if column["alarm"]:
-            yield (
-                "high"
-                if column["balanced_accuracy"] - column["chance"] > 0.3 * (1 - column["chance"])
-                else "medium",
+            gain = (column["balanced_accuracy"] - column["chance"]) / (1 - column["chance"])
+            yield Finding(
+                "high" if gain > 0.3 else "medium",
                 "confound",
                 f"The column {name!r} predicts the class: {column['balanced_accuracy']:.1%} "
                 f"balanced accuracy, where chance is {column['chance']:.1%}.",
@@ -57,10 +62,10 @@ def _shortcuts(audit: Audit) -> Iterator[Finding]:
             )
 
 
-def _patients(audit: Audit) -> Iterator[Finding]:
+def _patients(audit: Json) -> Iterator[Finding]:
     patients = audit["patients"]
     if unknown := patients["images_without_patient"]:
-        yield (
+        yield Finding(
             "low" if patients["count"] else "medium",
             "patients_unknown",
             f"The patient is unknown for {unknown} of {audit['data']['images']} images, so one "
@@ -68,7 +73,7 @@ def _patients(audit: Audit) -> Iterator[Finding]:
             "Add a patient column to a manifest.",
         )
     if patients["test_images_of_seen_patients"]:
-        yield (
+        yield Finding(
             "high",
             "patient_overlap",
             f"{patients['test_images_of_seen_patients']} of {audit['test_images']} test images "
@@ -76,7 +81,7 @@ def _patients(audit: Audit) -> Iterator[Finding]:
             "Quote the unseen-patient figure, or split with --config.split.by=patient.",
         )
     elif audit["test_images"] is None and patients["leak_if_split_by_image"]:
-        yield (
+        yield Finding(
             "medium" if patients["leak_if_split_by_image"] > 0.05 else "low",
             "patient_overlap",
             f"{patients['with_several_images']} patients have several images. A 70/30 split by image would put "
@@ -84,7 +89,7 @@ def _patients(audit: Audit) -> Iterator[Finding]:
             "Split by patient, which is the default outside the papers' configs.",
         )
     if several := patients["in_several_classes"]:
-        yield (
+        yield Finding(
             "low",
             "patients_in_several_classes",
             f"Patients who appear under more than one class: {len(several)}.",
@@ -96,17 +101,17 @@ def _pairs(count: int) -> str:
     return f"{count} pair{'s' * (count != 1)}"
 
 
-def _duplicates(audit: Audit) -> Iterator[Finding]:
+def _duplicates(audit: Json) -> Iterator[Finding]:
     pairs = audit["duplicates"]["pairs"]
     if leaking := sum(pair["parts"].count("test") == 1 and all(pair["parts"]) for pair in pairs):
-        yield (
+        yield Finding(
             "high",
             "duplicate_leak",
             f"Duplicates straddle the test part and training or validation: {_pairs(leaking)}.",
             "Remove the copies, or split by patient, which keeps them together.",
         )
     if clashing := sum(len(set(pair["labels"])) > 1 for pair in pairs):
-        yield (
+        yield Finding(
             "high",
             "duplicate_labels",
             f"Duplicates carry two labels: {_pairs(clashing)}.",
@@ -115,14 +120,11 @@ def _duplicates(audit: Audit) -> Iterator[Finding]:
     if pairs:
         exact, near = (_pairs(audit["duplicates"][kind]) for kind in ("exact", "near"))
         text = f"The set holds {exact} of identical images and {near} of nearly identical ones."
-        yield "low", "duplicates", text, "Keep one of each, so that no radiograph counts twice."
+        advice = "Keep one of each, so that no radiograph counts twice."
+        yield Finding("low", "duplicates", text, advice)
 
 
-def findings(audit: Audit) -> list[dict[str, str]]:
-    found = sorted(
-        [*_shortcuts(audit), *_patients(audit), *_duplicates(audit)],
-        key=lambda f: _SEVERITIES.index(f[0]),
-    )
-    return [
-        dict(zip(("severity", "kind", "text", "advice"), finding, strict=True)) for finding in found
-    ]
+def findings(audit: Json) -> list[dict[str, str]]:
+    found = [*_shortcuts(audit), *_patients(audit), *_duplicates(audit)]
+    found.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
+    return [finding._asdict() for finding in found]

@@ -2,39 +2,36 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from cxr_jax.data.prepared import PreparedSet
-from cxr_jax.data.splits import deal
+from cxr_jax.data.dataset import Dataset
+from cxr_jax.data.dealing import deal
+from cxr_jax.files import Json
 
 _FOLDS = 5
 _MAX_FITTED = 3000  # examples, which bounds the cost; a shortcut shows long before that
 _ALARM_DEVIATIONS = 3.1  # one in a thousand by chance
 _ALARM_GAIN = 0.15  # of the way from chance to perfect
 
-Fold = tuple[np.ndarray, np.ndarray]
-Learner = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+type Fold = tuple[np.ndarray, np.ndarray]
+type Learner = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-def border_pixels(data: PreparedSet) -> np.ndarray:
+def border_pixels(data: Dataset) -> np.ndarray:
     size = data.thumbnails.shape[1]
     outer = np.ones((size, size), bool)
     outer[size // 10 : -(size // 10), size // 10 : -(size // 10)] = False
     return data.thumbnails[:, outer]
 
 
-def thumbnail_pixels(data: PreparedSet) -> np.ndarray:
+def thumbnail_pixels(data: Dataset) -> np.ndarray:
     count, size = data.thumbnails.shape[:2]
-    return (
-        data.thumbnails.reshape(count, 8, size // 8, 8, size // 8)
-        .mean((2, 4), np.float32)
-        .reshape(count, -1)
-    )
+    cells = data.thumbnails.reshape(count, 8, size // 8, 8, size // 8)
+    return cells.mean((2, 4), np.float32).reshape(count, -1)
 
 
-def file_properties(data: PreparedSet) -> np.ndarray:
+def file_properties(data: Dataset) -> np.ndarray:
     """The number of bytes is left out, as it depends on what the picture shows."""
     formats = np.unique([facts.format for facts in data.facts], return_inverse=True)[1]
     return np.array(
@@ -77,42 +74,43 @@ class Trial:
     @classmethod
     def of(cls, labels: np.ndarray, groups: np.ndarray, parts: np.ndarray | None) -> "Trial":
         if parts is not None:
-            tests, learning = [parts == "test"], np.isin(parts, ("train", "validation"))
+            tests = [parts == "test"]
         else:
             dealt = deal(labels, groups, [1.0] * _FOLDS, [0])
-            tests, learning = [dealt == fold for fold in range(_FOLDS)], np.ones(len(labels), bool)
-        folds = [(np.flatnonzero(learning & ~test), np.flatnonzero(test)) for test in tests]
-        return cls(
-            labels, groups, [(known, asked) for known, asked in folds if len(known) and len(asked)]
-        )
+            tests = [dealt == fold for fold in range(_FOLDS)]
+        usable = [test for test in tests if test.any() and not test.all()]
+        folds = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in usable]
+        return cls(labels, groups, folds)
 
-    def score(self, features: np.ndarray, learner: Learner) -> dict[str, Any]:
+    def _chance_deviation(self, rows: np.ndarray, guesses: np.ndarray) -> float:
+        """The standard error of the balanced accuracy of blind guesses that lean as these do."""
+        labels = self.labels[rows]
+        variances = []
+        for label in np.unique(labels):
+            share = (guesses == label).mean()
+            sizes = np.unique(self.groups[rows][labels == label], return_counts=True)[1]
+            independent_images = sizes.sum() ** 2 / np.square(sizes).sum()
+            variances.append(share * (1 - share) / independent_images)
+        return np.sqrt(sum(variances)) / len(variances)
+
+    def score(self, features: np.ndarray, learner: Learner) -> Json:
         if not self.folds:
             return {"accuracy": None, "majority": None, "n": 0, "alarm": False}
         rows = np.concatenate([asked for _, asked in self.folds])
-        guesses = np.concatenate(
-            [
-                learner(features[known], self.labels[known], features[asked])
-                for known, asked in self.folds
-            ]
-        )
-        labels, present = self.labels[rows], np.unique(self.labels[rows])
+        answers = [
+            learner(features[known], self.labels[known], features[asked])
+            for known, asked in self.folds
+        ]
+        guesses, labels = np.concatenate(answers), self.labels[rows]
         # Blind guesses have a balanced accuracy of 1/classes however they lean, so it is the test.
-        balanced, chance = (
-            float(np.mean([(guesses[labels == c] == c).mean() for c in present])),
-            1 / len(present),
-        )
-        shares = np.array([(guesses == c).mean() for c in present])
-        sizes = [np.unique(self.groups[rows][labels == c], return_counts=True)[1] for c in present]
-        independent = np.array([counts.sum() ** 2 / np.square(counts).sum() for counts in sizes])
-        deviation = np.sqrt((shares * (1 - shares) / independent).sum()) * chance
+        recalls = [(guesses[labels == label] == label).mean() for label in np.unique(labels)]
+        balanced, chance = float(np.mean(recalls)), 1 / len(recalls)
+        beyond_luck = _ALARM_DEVIATIONS * self._chance_deviation(rows, guesses)
         return {
             "accuracy": float((guesses == labels).mean()),
             "majority": float(np.bincount(labels).max() / len(labels)),
             "balanced_accuracy": balanced,
             "chance": chance,
             "n": len(rows),
-            "alarm": bool(
-                balanced - chance > max(_ALARM_DEVIATIONS * deviation, _ALARM_GAIN * (1 - chance))
-            ),
+            "alarm": bool(balanced - chance > max(beyond_luck, _ALARM_GAIN * (1 - chance))),
         }

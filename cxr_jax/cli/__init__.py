@@ -13,10 +13,12 @@ from typing import NoReturn
 from cxr_jax import __version__
 from cxr_jax.cli import (
     audit,
+    cache,
     compare,
     evaluate,
     explain,
     export,
+    interrupts,
     predict,
     prepare,
     reproduce,
@@ -25,7 +27,7 @@ from cxr_jax.cli import (
 from cxr_jax.cli.options import split_overrides
 from cxr_jax.errors import Interrupted, UserError
 
-_COMMANDS = (train, prepare, evaluate, predict, explain, audit, compare, reproduce, export)
+_COMMANDS = (train, prepare, evaluate, predict, explain, audit, compare, reproduce, export, cache)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -72,21 +74,25 @@ def execute(argv: Sequence[str]) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (UserError, OSError) as error:
+    except (Exception, KeyboardInterrupt) as error:
+        # A library may turn a Ctrl-C into an error of its own.
+        if isinstance(error, KeyboardInterrupt) or interrupts.pressed.is_set():
+            print(error if isinstance(error, Interrupted) else "Interrupted.", file=sys.stderr)
+            return interrupts.INTERRUPTED
+        if not isinstance(error, UserError | OSError):
+            raise
         print(f"error: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt as stop:
-        print(stop if isinstance(stop, Interrupted) else "Interrupted.", file=sys.stderr)
-        return 130
 
 
 def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
     """After a failed checkpoint, which we report, each pending write complains of Orbax's closed loop."""
-    if str(event.exc_value) != "Event loop is closed":
+    if str(event.exc_value) != "Event loop is closed" and event.exc_type is not KeyboardInterrupt:
         sys.__unraisablehook__(event)
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
+    interrupts.make_ctrl_c_stick()
     from cxr_jax.process import tune_process
 
     sys.unraisablehook = _report_unraisable

@@ -9,17 +9,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help=options.SOURCE_HELP)
     parser.add_argument("--out", required=True, metavar="DIR", help="for audit.json and audit.html")
     options.add_skip_bad(parser)
-    options.accept_columns(parser)
+    options.accept_source_keys(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cxr_jax.experiment.auditing import audit_source
+    from cxr_jax.workflows.audit import audit_source
 
     audit = audit_source(
         arguments.source,
         arguments.out,
-        options.columns(arguments.overrides),
         skip_bad=arguments.skip_bad_files,
+        keys=arguments.overrides,
     )
     for finding in audit["findings"]:
         print(f"[{finding['severity']}] {finding['text']} {finding['advice']}")

@@ -12,11 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import json
 
-    from cxr_jax.experiment.comparing import compare_runs, describe_comparison
+    from cxr_jax.reports.summary import describe_comparison
+    from cxr_jax.workflows.compare import compare_runs
 
     comparisons = compare_runs(arguments.first, arguments.others)
-    print(
-        json.dumps(comparisons, indent=2)
-        if arguments.json
-        else "\n\n".join(map(describe_comparison, comparisons))
-    )
+    if arguments.json:
+        print(json.dumps(comparisons, indent=2))
+    else:
+        print(*map(describe_comparison, comparisons), sep="\n\n")

@@ -24,13 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="take lung_mask and lesion_mask from here, for the heat-map checks",
     )
     options.add_skip_bad(parser)
-    options.accept_columns(parser)
+    options.accept_source_keys(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from cxr_jax.errors import UserError
-    from cxr_jax.experiment.evaluating import evaluate
     from cxr_jax.reports.summary import opening_lines
+    from cxr_jax.workflows.evaluate import evaluate
 
     if malformed := [text for text in arguments.map_label if "=" not in text]:
         raise UserError(f"--map-label takes THEIRS=OURS, not {malformed[0]!r}.")
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.data,
         arguments.out,
         label_map=dict(text.rsplit("=", 1) for text in arguments.map_label),
-        columns=options.columns(arguments.overrides),
+        keys=arguments.overrides,
         skip_bad=arguments.skip_bad_files,
         masks=arguments.masks,
     )

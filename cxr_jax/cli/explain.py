@@ -14,12 +14,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cxr_jax.data.sources.listing import expand_paths
-    from cxr_jax.explain.saving import save_explanations
-    from cxr_jax.runs.restoring import restore
+    from cxr_jax.inference.restoring import restore
+    from cxr_jax.workflows.explain import save_explanations
 
-    paths = expand_paths(arguments.paths, options.columns(arguments.overrides))
-    for written in save_explanations(
-        restore(arguments.folder), paths, arguments.out, arguments.label, arguments.arrays
-    ):
-        print(written)
+    paths = options.image_paths(arguments)
+    predictor = restore(arguments.folder)
+    written = save_explanations(predictor, paths, arguments.out, arguments.label, arguments.arrays)
+    for path in written:
+        print(path)

@@ -11,6 +11,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cxr_jax.runs.exporting import export
+    from cxr_jax.inference.exporting import export
 
     print(export(arguments.folder, arguments.out))

@@ -1,12 +1,12 @@
 """Arguments that several commands share."""
 
 import argparse
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from cxr_jax.errors import UserError
 
 SOURCE_HELP = (
-    "a name (d1, d2, d3, covid_healthy, kermany, phantom), class folders, a CSV manifest or a "
+    "a name (d1, d2, d3, covid_healthy, kermany, phantom), class folders, a CSV manifest, a zip or a "
     "prepared file"
 )
 _PREFIX = "--config."
@@ -31,17 +31,10 @@ def accept_overrides(parser: argparse.ArgumentParser, example: str) -> None:
     parser.epilog = f"Config keys are set as in --config.{example}."
 
 
-def accept_columns(parser: argparse.ArgumentParser) -> None:
-    accept_overrides(parser, "data.columns.path=NAME, for a manifest's own column names")
-
-
-def columns(overrides: Mapping[str, str]) -> dict[str, str]:
-    for key in overrides:
-        if key not in (f"data.columns.{role}" for role in ("path", "label", "patient", "split")):
-            raise UserError(
-                f"This command takes --config.data.columns.path, .label, .patient and .split, not {key}."
-            )
-    return {key.rpartition(".")[2]: name for key, name in overrides.items()}
+def accept_source_keys(parser: argparse.ArgumentParser) -> None:
+    accept_overrides(
+        parser, "data.columns.path=NAME or --config.data.root=DIR, for reading a source"
+    )
 
 
 def add_plugin(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +53,15 @@ def add_run(parser: argparse.ArgumentParser) -> None:
 
 def add_paths(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="images, folders or manifests")
-    accept_columns(parser)
+    accept_source_keys(parser)
+
+
+def image_paths(arguments: argparse.Namespace) -> list[str]:
+    """The images that the arguments of `add_paths` stand for."""
+    from cxr_jax.config import source_options
+    from cxr_jax.data.sources import expand_paths
+
+    return expand_paths(arguments.paths, source_options(arguments.overrides))
 
 
 def add_skip_bad(parser: argparse.ArgumentParser) -> None:

@@ -12,20 +12,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--image-size", type=int, default=150, metavar="PIXELS", help="default: 150"
     )
     options.add_skip_bad(parser)
-    options.accept_columns(parser)
+    options.accept_source_keys(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cxr_jax.config import make_config
-    from cxr_jax.data.loading import prepare
-    from cxr_jax.data.prepared import describe_data
+    from cxr_jax.config import make_settings, source_options
+    from cxr_jax.preprocess.preprocessing import Preprocessing
+    from cxr_jax.workflows.prepare import prepare
 
-    size = make_config({"data.image_size": arguments.image_size}).data.image_size
-    data = prepare(
+    size = make_settings({"data.image_size": arguments.image_size}).data.image_size
+    summary = prepare(
         arguments.source,
         arguments.out,
-        size,
-        options.columns(arguments.overrides),
+        Preprocessing(size),
+        source_options(arguments.overrides),
         skip_bad=arguments.skip_bad_files,
     )
-    print(f"{describe_data(data.summary())}\nWrote {arguments.out} at {size} px.")
+    print(summary.describe())
+    print(f"Wrote {arguments.out} at {size} px.")

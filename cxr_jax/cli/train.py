@@ -1,8 +1,11 @@
 """Train a model, or resume its run, and score the test part."""
 
 import argparse
+import contextlib
+from typing import Any
 
 from cxr_jax.cli import options
+from cxr_jax.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,19 +21,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     hosts.add_argument("--process-id", type=int, help="default: from Slurm")
 
 
+def _join_hosts(arguments: argparse.Namespace) -> contextlib.AbstractContextManager[Any]:
+    """Joins the other hosts, if any, and gives a context in which an error ends them too."""
+    if not arguments.coordinator:
+        if arguments.num_processes is not None or arguments.process_id is not None:
+            raise UserError("--num-processes and --process-id need --coordinator HOST:PORT.")
+        return contextlib.nullcontext()
+    from cxr_jax.training.hosts import failing_together
+    from cxr_jax.training.joining import join
+
+    join(arguments.coordinator, arguments.num_processes, arguments.process_id)
+    return failing_together()
+
+
 def run(arguments: argparse.Namespace) -> None:
     from cxr_jax.config import load_config
 
-    config = load_config(arguments.config, arguments.overrides)
+    with _join_hosts(arguments):
+        config = load_config(arguments.config, arguments.overrides)
 
-    from cxr_jax.experiment.running import train
     from cxr_jax.reports.summary import opening_lines
-    from cxr_jax.training import hosts
+    from cxr_jax.workflows.train import train
 
-    if arguments.coordinator:
-        hosts.join(arguments.coordinator, arguments.num_processes, arguments.process_id)
     result = train(config, arguments.workdir)
     if result.metrics:
-        print(
-            *opening_lines(result.metrics), f"Results: {result.workdir / 'report.html'}", sep="\n"
-        )
+        print(*opening_lines(result.metrics), sep="\n")
+        print(f"Results: {result.workdir / 'report.html'}")

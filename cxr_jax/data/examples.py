@@ -2,20 +2,11 @@
 
 import collections
 import dataclasses
-import logging
 import re
 from collections.abc import Iterable
 
-log = logging.getLogger(__name__)
-
 PARTS = ("train", "validation", "test")
 MASK_COLUMNS = ("lung_mask", "lesion_mask")
-_PART_NAMES = {
-    **{part: part for part in PARTS},
-    **dict.fromkeys(("val", "valid", "dev"), "validation"),
-    "training": "train",
-    "testing": "test",
-}
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -42,6 +33,8 @@ class LeftOut:
     path: str
     reason: str  # a few fixed words, which shared pages count; nothing of the user's own
     detail: str = ""  # the row or the error, for the user alone
+    label: str = ""
+    patient: str = ""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -54,23 +47,9 @@ class Header:
     view: str = ""
 
 
-def part_named(text: str) -> str | None:
-    return _PART_NAMES.get(text.strip().casefold())
-
-
 def label_key(label: str) -> str:
     """The same for labels that differ only by case, spaces or a spreadsheet's "1.0" for "1"."""
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", "".join(label.split()).casefold())
-
-
-def unify_labels(examples: list[Example]) -> list[Example]:
-    """Gives each class its most common spelling."""
-    spelling: dict[str, str] = {}
-    for label, count in collections.Counter(e.label for e in examples).most_common():
-        chosen = spelling.setdefault(label_key(label), label)
-        if chosen != label:
-            log.warning("Reading the label %r (%d images) as %r.", label, count, chosen)
-    return [dataclasses.replace(e, label=spelling[label_key(e.label)]) for e in examples]
 
 
 def class_counts(examples: Iterable[Example]) -> dict[str, int]:

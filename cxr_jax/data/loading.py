@@ -1,127 +1,123 @@
-"""Opening a SOURCE at one image size, decoding its files only the first time."""
+"""Opening a SOURCE as a data set, with every file either used or left out under a reason."""
 
-import hashlib
-import importlib
+import collections
+import dataclasses
 import logging
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from cxr_jax.data.decode.images import in_parallel
-from cxr_jax.data.packed import PackedFile, is_packed, write_packed
-from cxr_jax.data.prepared import PreparedSet, keep_good
-from cxr_jax.data.records import DECODER_VERSION
-from cxr_jax.data.sources.listing import NAMES, Listing, canonical, list_source, local_copy
-from cxr_jax.data.sources.manifest import DEFAULT_COLUMNS
-from cxr_jax.errors import UserError
-from cxr_jax.files import PathLike, absolute, build_once, cache_folder, write_text
+import numpy as np
+
+from cxr_jax.data.dataset import UNREADABLE, Dataset
+from cxr_jax.data.examples import Example, Header, LeftOut
+from cxr_jax.data.prepared_file import PreparedFile, is_prepared_file
+from cxr_jax.data.sources import NAMES, Listing, canonical, list_source, local_copy, screen
+from cxr_jax.data.store import THUMBNAIL_SHAPE, PixelStore
+from cxr_jax.errors import BadImage, NotARadiograph, UserError, bullet_list
+from cxr_jax.preprocess.preprocessing import Preprocessing
+from cxr_jax.settings import SourceOptions
 
 log = logging.getLogger(__name__)
 
-
-def _hash(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:24]
+_FOR_SHOWING = Preprocessing(size=128)
 
 
-def _file_state(path: str) -> object:
-    try:
-        state = Path(path).stat()
-    except OSError as error:
-        return path, error.errno
-    return path, state.st_size, state.st_mtime_ns, state.st_ctime_ns, state.st_ino
-
-
-def _file_hash(path: str) -> object:
-    try:
-        with Path(path).open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").digest()
-    except OSError as error:
-        return error.errno
-
-
-def _content_key(paths: Sequence[str]) -> str:
-    """A hash of every file's bytes. It is remembered for as long as no file is touched."""
-    memo = cache_folder("hashes") / _hash([_file_state(path) for path in paths])
-    if not (memo.exists() and memo.stat().st_size):
-        write_text(memo, _hash(list(in_parallel(_file_hash, paths))))
-    return memo.read_text()
-
-
-def packed_file(source: str) -> PackedFile | None:
+def prepared_file(source: str) -> PreparedFile | None:
+    """The prepared file that `source` stands for, if it is one."""
     path = local_copy(source) if source in NAMES else Path(canonical(source))
-    return PackedFile(path) if path and is_packed(path) else None
+    return PreparedFile(path) if path and is_prepared_file(path) else None
+
+
+def decode_listing(
+    name: str, listing: Listing, preprocessing: Preprocessing | None
+) -> tuple[Dataset, list[Header]]:
+    """The listing's readable radiographs and their headers. Its other files are left out."""
+    store = PixelStore(preprocessing or _FOR_SHOWING)
+    paths = [example.path for example in listing.examples]
+    records = store.add(paths, with_views=preprocessing is not None)
+    examples: list[Example] = []
+    facts, headers = [], []
+    left_out = list(listing.left_out)
+    thumbnails = np.empty((len(paths), *THUMBNAIL_SHAPE), np.uint8)
+    for example, record in zip(listing.examples, records, strict=True):
+        if isinstance(record, BadImage):
+            reason = record.reason if isinstance(record, NotARadiograph) else UNREADABLE
+            where = f" ({example.where})" if example.where else ""
+            left_out.append(LeftOut(example.path, reason, f"{record}{where}"))
+            continue
+        thumbnails[len(examples)] = record.thumbnail
+        examples.append(example)
+        facts.append(record.facts)
+        headers.append(record.header)
+    thumbnails = thumbnails[: len(examples)]
+    data = Dataset(
+        name, listing.origin, examples, facts, thumbnails, store, left_out, listing.reading
+    )
+    return data, headers
+
+
+def unreadable_files(data: Dataset) -> list[str]:
+    return [item.detail for item in data.left_out if item.reason == UNREADABLE]
+
+
+def _check_usable(data: Dataset, skip_bad: bool) -> None:
+    problems = unreadable_files(data)
+    if problems and not (skip_bad and len(data)):
+        raise BadImage(
+            f"{len(problems)} of {len(problems) + len(data)} images cannot be used:"
+            f"{bullet_list(problems)}\n"
+            "Mend or remove them, or skip them: --config.data.skip_bad_files=true in training, "
+            "--skip-bad-files in other commands."
+        )
+    if problems:
+        log.warning("Skipping %d bad files:%s", len(problems), bullet_list(problems))
+    if not len(data):
+        reasons = collections.Counter(item.reason for item in data.left_out)
+        counts = ", ".join(f"{count} ({reason})" for reason, count in reasons.items())
+        raise UserError(f"{data.name} has no image left to use. Left out: {counts}.")
+
+
+def _screened(data: Dataset, headers: list[Header], options: SourceOptions) -> Dataset:
+    """The set with what its DICOM headers add: patients, studies, and views to leave out."""
+    listing = Listing(data.examples, data.origin, list(data.left_out), list(data.reading))
+    listing = screen(listing, headers, options)
+    row_of = {example.path: row for row, example in enumerate(data.examples)}
+    kept = data.select(row_of[example.path] for example in listing.examples)
+    return dataclasses.replace(
+        kept, examples=listing.examples, left_out=listing.left_out, reading=listing.reading
+    )
+
+
+def _check_suits(file: PreparedFile, wanted: Preprocessing) -> None:
+    if file.preprocessing.view_settings != wanted.view_settings:
+        raise UserError(
+            f"{file.path} holds images of {file.preprocessing.size} px, but {wanted.size} px are "
+            f"needed. Prepare it again with --image-size {wanted.size}."
+        )
 
 
 def open_source(
     source: str,
-    size: int | None,
-    columns: Mapping[str, str] = DEFAULT_COLUMNS,
+    preprocessing: Preprocessing | None,
+    options: SourceOptions | None = None,
     *,
     skip_bad: bool = False,
-    tfds: bool = True,
-) -> PreparedSet:
-    """With no `size`, a prepared file keeps its own and other sources get a small one.
-
-    Work that reads each image once passes `tfds=False`, and saves importing TensorFlow.
-    """
-    if packed := packed_file(source):
-        if size not in (None, packed.image_size):
-            raise UserError(
-                f"{packed.path} holds images of {packed.image_size} px, but {size} px are needed. "
-                f"Prepare it again with --image-size {size}."
-            )
-        return packed.open()
-    return open_listing(
-        canonical(source), list_source(source, columns), size or 128, skip_bad=skip_bad, tfds=tfds
-    )
+) -> Dataset:
+    """The set that `source` names. With no `preprocessing`, its views are only fit for showing."""
+    if file := prepared_file(source):
+        if preprocessing:
+            _check_suits(file, preprocessing)
+        return file.open()
+    options = options or SourceOptions()
+    listing = list_source(source, options)
+    data, headers = decode_listing(canonical(source), listing, preprocessing)
+    data = _screened(data, headers, options)
+    _check_usable(data, skip_bad)
+    return data
 
 
-def _has_tensorflow() -> bool:
-    try:
-        importlib.import_module("cxr_jax.data.tfds_store")
-    except ImportError as error:
-        log.info("TensorFlow is unavailable (%s), so images are cached as a prepared file.", error)
-        return False
-    return True
-
-
-def open_listing(
-    name: str, listing: Listing, size: int, *, skip_bad: bool = False, tfds: bool = False
-) -> PreparedSet:
-    paths = [e.path for e in listing.examples]
-    key = _hash((_content_key(paths), size, DECODER_VERSION))
-    if not (tfds and _has_tensorflow()):
-        path = cache_folder("prepared") / f"{_hash((key, name, listing, skip_bad))}.cxr"
-        return PackedFile(
-            build_once(path, lambda new: write_packed(new, name, listing, size, skip_bad))
-        ).open()
-
-    from cxr_jax.data.tfds_store import TfdsStore, write_store
-
-    store = TfdsStore(
-        build_once(cache_folder("prepared") / key, lambda new: write_store(new, paths, size)), size
-    )
-    examples, facts, skipped = keep_good(listing.examples, store.outcomes, skip_bad)
-    return PreparedSet(name, listing.origin, examples, facts, store.thumbnails, skipped, store)
-
-
-def prepare(
-    source: str,
-    out: PathLike,
-    size: int,
-    columns: Mapping[str, str] = DEFAULT_COLUMNS,
-    *,
-    skip_bad: bool = False,
-) -> PreparedSet:
-    """Writes the prepared file `out`. It replaces only another prepared file."""
-    path = absolute(out)
-    if packed_file(source):
-        raise UserError(f"{source} is already a prepared file. Prepare from the original images.")
-    if path.exists():
-        try:
-            PackedFile(path)
-        except (UserError, OSError):
-            raise UserError(
-                f"{path} exists and is not a prepared file. Choose another --out."
-            ) from None
-    write_packed(path, canonical(source), list_source(source, columns), size, skip_bad)
-    return PackedFile(path).open()
+def announce(data: Dataset) -> None:
+    """Says how the source was read, so that a wrong reading is seen before any work is done."""
+    parts = collections.Counter(example.part for example in data.examples if example.part)
+    given = ", ".join(f"{part} {count}" for part, count in parts.items())
+    lines = [*data.reading, f"Its own parts: {given or 'none'}."]
+    log.info("Data: %s%s", data.summary().describe(), bullet_list(lines))

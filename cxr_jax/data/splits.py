@@ -1,106 +1,82 @@
-"""Stratified splits that keep each patient, and each picture, in one part."""
+"""Which rows are in which part: stratified, with each patient and each picture in one part."""
 
-import collections
 import dataclasses
-from collections.abc import Hashable, Iterable, Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from ml_collections import ConfigDict
 
+from cxr_jax.data.dataset import Dataset
+from cxr_jax.data.dealing import deal
+from cxr_jax.data.duplicates.pairs import find_duplicates
 from cxr_jax.data.examples import PARTS, Example
+from cxr_jax.data.groups import Pair, connected_groups, equal_pairs, same_person_pairs
 from cxr_jax.errors import UserError, bullet_list
+from cxr_jax.settings import SplitSettings
 
-Pairs = Iterable[tuple[int, int]]
+IN_A_LATER_PART = "patient or picture also in a later part"
+
+
+@dataclasses.dataclass(frozen=True)
+class SplitSummary:
+    """What runs and results record of a split."""
+
+    by: str
+    patients_known: bool
+    ready_made: bool
+    train: int
+    validation: int
+    test: int
+    left_out: int
+    fingerprint: str
+
+    def describe(self) -> str:
+        how = "as given" if self.ready_made else f"by {self.by}"
+        if not self.patients_known:
+            how += " (patients unknown)"
+        text = f"{how}; {self.train} train, {self.validation} validation, {self.test} test"
+        if self.left_out:
+            text += (
+                f"; {self.left_out} images left out (see left_out.csv), "
+                "as their patient or picture is in a later part"
+            )
+        return text
 
 
 @dataclasses.dataclass(frozen=True)
 class Split:
-    parts: np.ndarray  # each example's part; empty where it was left out
-    ready_made: bool
+    """The part of each row of a set. It is drawn once, and from then on read from the run."""
 
-    def rows(self, part: str) -> np.ndarray:
-        return np.flatnonzero(self.parts == part)
+    parts: np.ndarray
+    numbers: np.ndarray  # each row's place in its source, from 0, which keys its random draws
+    summary: SplitSummary
+
+    def rows(self, *parts: str) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.parts, parts))
 
 
-def equal_pairs(keys: Iterable[Hashable]) -> list[tuple[int, int]]:
-    """Each row with the first that has the same key. Empty keys match nothing."""
-    first: dict[Hashable, int] = {}
-    return [
-        (first[key], row)
-        for row, key in enumerate(keys)
-        if key and first.setdefault(key, row) != row
+def _check_one_label_each(examples: Sequence[Example], identical: Iterable[Pair]) -> None:
+    pairs = [(examples[first], examples[second]) for first, second in identical]
+    clashes = [
+        f"{first.path} ({first.label}) and {second.path} ({second.label})"
+        for first, second in pairs
+        if first.label != second.label
     ]
-
-
-def connected_groups(count: int, pairs: Pairs) -> np.ndarray:
-    """For each row, the lowest row that a chain of pairs links it to."""
-    parent = list(range(count))
-
-    def root(row: int) -> int:
-        while parent[row] != row:
-            parent[row] = parent[parent[row]]
-            row = parent[row]
-        return row
-
-    for a, b in pairs:
-        low, high = sorted((root(a), root(b)))
-        parent[high] = low
-    return np.array([root(row) for row in range(count)], int)
-
-
-def check_one_label_each(examples: Sequence[Example], identical: Pairs) -> None:
-    pairs = [(examples[a], examples[b]) for a, b in identical]
-    if clashes := [
-        f"{a.path} ({a.label}) and {b.path} ({b.label})" for a, b in pairs if a.label != b.label
-    ]:
+    if clashes:
         raise UserError(
-            f"The same picture appears under two labels:{bullet_list(clashes)}\nRemove the wrong copy of each."
+            f"The same picture appears under two labels:{bullet_list(clashes)}\n"
+            "Remove the wrong copy of each."
         )
 
 
-def deal(
-    labels: np.ndarray,
-    groups: np.ndarray,
-    shares: Sequence[float],
-    seed: Sequence[int],
-    owed: Sequence[int] | None = None,
-) -> np.ndarray:
-    """Deals whole groups to parts so that each part gets its share of every class.
-
-    Each group goes to the part that is furthest behind on the group's classes (Sainte-Laguë's
-    rule). Groups of several images go first, which leaves single images to even things out.
-    `owed` is the least number of groups of each class for each part; by default, one.
-    """
-    members: dict[int, collections.Counter[int]] = collections.defaultdict(collections.Counter)
-    for group, label in zip(groups.tolist(), labels.tolist(), strict=True):
-        members[group][label] += 1
-    ids = sorted(members)
-    order = [
-        ids[i] for i in np.argsort(np.random.default_rng(seed).random(len(ids)), kind="stable")
-    ]
-    order.sort(key=lambda group: members[group].total() == 1)
-
-    totals = collections.Counter(labels.tolist())
-    groups_left = collections.Counter(label for counts in members.values() for label in counts)
-    held: list[collections.Counter[int]] = [collections.Counter() for _ in shares]
-    debts = {c: np.repeat(range(len(shares)), owed or 1).tolist() for c in totals}
-    part_of = {}
-    for group in order:
-        counts = members[group]
-        # A class that is running out of groups must still reach every part.
-        urgent = [debts[c] for c in counts if len(debts[c]) >= groups_left[c]]
-        part_of[group] = part = min(
-            urgent[0] if urgent else range(len(shares)),
-            key=lambda p: (
-                sum(n * (held[p][c] + n / 2) / totals[c] for c, n in counts.items()) / shares[p]
-            ),
-        )
-        held[part].update(counts)
-        groups_left.subtract(counts.keys())
-        for c in counts:
-            if part in debts[c]:
-                debts[c].remove(part)
-    return np.array([part_of[group] for group in groups.tolist()], int)
+def linked_pairs(data: Dataset, unit: str) -> list[Pair]:
+    """The rows that must share a part in a split by "patient" or by "image"."""
+    pairs = equal_pairs(data.pictures)
+    _check_one_label_each(data.examples, pairs)
+    if unit == "patient":
+        pairs += same_person_pairs(data.examples)
+        pairs += [duplicate.rows for duplicate in find_duplicates(data)]
+    return pairs
 
 
 def _drop_straddlers(parts: np.ndarray, groups: np.ndarray) -> None:
@@ -111,19 +87,47 @@ def _drop_straddlers(parts: np.ndarray, groups: np.ndarray) -> None:
     parts[rank < highest[groups]] = ""
 
 
-def make_split(
-    examples: Sequence[Example], together: Pairs, settings: ConfigDict, seed: int
-) -> Split:
-    """Splits `examples` by `config.split`, keeping every pair of rows in `together` in one part."""
-    classes, labels = np.unique([e.label for e in examples], return_inverse=True)
-    if len(classes) < 2:
+def _check_scheme_applies(given: set[str], settings: SplitSettings) -> None:
+    """Folds cannot rotate a part that the user fixed."""
+    rotated = {"kfold": "test", "holdout_kfold": "validation"}.get(settings.scheme)
+    if rotated in given and (rotated == "test" or settings.index):
+        remedy = "holdout_kfold" if "validation" not in given else "repeated"
         raise UserError(
-            f"Every image has the label {str(classes[0])!r}. Training needs two classes or more, "
+            f"split.scheme={settings.scheme} draws another {rotated} part for each fold, but this "
+            f"source has its own. Keep that with --config.split.scheme={remedy}, or remove the "
+            "source's own split."
+        )
+
+
+def _check_every_class_in(
+    part: str, parts: np.ndarray, strata: np.ndarray, groups: np.ndarray
+) -> None:
+    for absent in np.setdiff1d(strata, strata[parts == part]):
+        own = strata == absent
+        raise UserError(
+            f"The class {str(absent)!r} is too small to split: its {own.sum()} images come from "
+            f"{len(np.unique(groups[own]))} separate patients or pictures, and none is left for "
+            f"the {part} part. Add patients, or merge or remove the class."
+        )
+
+
+def draw_parts(
+    given: Sequence[str],
+    strata: np.ndarray,
+    together: Iterable[Pair],
+    settings: SplitSettings,
+    seed: int,
+) -> np.ndarray:
+    """Each row's part, or "" where it is left out. The user's `given` parts stand."""
+    names, codes = np.unique(strata, return_inverse=True)
+    if len(names) < 2:
+        raise UserError(
+            f"Every image has the label {str(names[0])!r}. Training needs two classes or more, "
             "such as one folder for each."
         )
-    groups = connected_groups(len(examples), together)
-    parts = np.array([e.part or "train" for e in examples], f"U{len('validation')}")
-    ready_made = any(e.part for e in examples)
+    _check_scheme_applies(set(given), settings)
+    groups = connected_groups(len(given), together)
+    parts = np.array([part or "train" for part in given], f"U{len('validation')}")
     _drop_straddlers(parts, groups)
 
     def carve(part: str, share: float, by_fold: bool, repeat: int) -> None:
@@ -133,28 +137,35 @@ def make_split(
         shares = [1.0] * settings.folds if by_fold else [1 - share, share]
         # What the test part leaves must still be enough for training and validation.
         owed = [2, 1] if part == "test" and not by_fold else None
-        dealt = deal(labels[rows], groups[rows], shares, [seed, PARTS.index(part), repeat], owed)
-        parts[rows[dealt == (settings.index if by_fold else 1)]] = part
+        dealt = deal(codes[rows], groups[rows], shares, [seed, PARTS.index(part), repeat], owed)
+        chosen = settings.index if by_fold else 1
+        parts[rows[dealt == chosen]] = part
 
-    scheme, index = settings.scheme, settings.index
-    carve("test", settings.test, scheme == "kfold", index if scheme == "repeated" else 0)
-    carve(
-        "validation",
-        settings.validation,
-        scheme == "holdout_kfold",
-        0 if scheme == "holdout_kfold" else index,
-    )
+    scheme = settings.scheme
+    test_draw = settings.index if scheme == "repeated" else 0
+    validation_draw = 0 if scheme == "holdout_kfold" else settings.index
+    carve("test", settings.test, scheme == "kfold", test_draw)
+    carve("validation", settings.validation, scheme == "holdout_kfold", validation_draw)
 
-    given = {e.part for e in examples} - {"train"}
     for part in PARTS:
-        for absent in set(range(len(classes))) - set(labels[parts == part].tolist()):
-            if part not in given or part not in parts:
-                own = labels == absent
-                raise UserError(
-                    f"The class {str(classes[absent])!r} is too small to split: its {own.sum()} "
-                    "images come from "
-                    f"{len(set(groups[own].tolist()))} separate patients or pictures, and none is "
-                    f"left for the {part} part. "
-                    "Add patients, or merge or remove the class."
-                )
-    return Split(parts, ready_made)
+        users_own = part != "train" and part in given and part in parts
+        if not users_own:
+            _check_every_class_in(part, parts, strata, groups)
+    return parts
+
+
+def apply_parts(data: Dataset, parts: np.ndarray, unit: str) -> tuple[Dataset, Split]:
+    """The rows of `data` that have a part, and their split."""
+    patients_known = any(example.patient for example in data.examples)
+    summary = SplitSummary(
+        by=unit if patients_known else "image",
+        patients_known=patients_known,
+        ready_made=any(example.part for example in data.examples),
+        train=int((parts == "train").sum()),
+        validation=int((parts == "validation").sum()),
+        test=int((parts == "test").sum()),
+        left_out=int((parts == "").sum()),
+        fingerprint=hashlib.sha256(",".join(parts).encode()).hexdigest()[:16],
+    )
+    kept = np.flatnonzero(parts != "")
+    return data.without(parts == "", IN_A_LATER_PART), Split(parts[kept], kept, summary)

@@ -1,50 +1,48 @@
 """Two models on the same images: paired differences and McNemar's test."""
 
-from typing import Any
-
 import numpy as np
 
 from cxr_jax.evaluation.intervals import percentile_interval, resample
-from cxr_jax.evaluation.metrics import headline_metrics, number
-from cxr_jax.evaluation.scoring import Predictions
+from cxr_jax.evaluation.predictions import Predictions
+from cxr_jax.files import Json
+from cxr_jax.metrics.sample import json_number
 
 
 def mcnemar(only_first: int, only_second: int) -> float:
     """The exact two-sided p-value, from the images that just one of the models gets right."""
     from scipy.stats import binomtest
 
-    return (
-        float(binomtest(only_first, only_first + only_second).pvalue)
-        if only_first + only_second
-        else 1.0
-    )
+    if not only_first + only_second:
+        return 1.0
+    return float(binomtest(only_first, only_first + only_second).pvalue)
 
 
-def compare(first: Predictions, second: Predictions) -> dict[str, Any]:
+def compare(first: Predictions, second: Predictions) -> Json:
     """Differences are second minus first. Both list the same images in the same order."""
 
     def differences(weights: np.ndarray) -> dict[str, np.ndarray]:
-        a, b = (headline_metrics(p.labels, p.probabilities, weights) for p in (first, second))
-        return {name: b[name] - a[name] for name in a}
+        before = first.task.headline(first.sample.weighted(weights))
+        after = second.task.headline(second.sample.weighted(weights))
+        return {name: after[name] - before[name] for name in before}
 
-    ones = np.ones(len(first.examples))
-    a, b = (headline_metrics(p.labels, p.probabilities, ones) for p in (first, second))
-    samples = resample(differences, first.groups)
-    only_first, only_second = (
-        int((first.correct & ~second.correct).sum()),
-        int((second.correct & ~first.correct).sum()),
-    )
+    resampled = resample(differences, first.groups)
+    before = first.task.headline(first.sample)
+    after = second.task.headline(second.sample)
+    metrics = {
+        name: {
+            "title": metric.title,
+            "first": json_number(before[name]),
+            "second": json_number(after[name]),
+            "difference": json_number(after[name] - before[name]),
+            "interval": percentile_interval(resampled[name]),
+        }
+        for name, metric in first.task.metrics.items()
+    }
+    only_first = int((first.correct & ~second.correct).sum())
+    only_second = int((second.correct & ~first.correct).sum())
     return {
-        "n": len(ones),
-        "metrics": {
-            name: {
-                "first": number(a[name]),
-                "second": number(b[name]),
-                "difference": number(b[name] - a[name]),
-                "interval": percentile_interval(samples[name]),
-            }
-            for name in a
-        },
+        "n": len(first.examples),
+        "metrics": metrics,
         "mcnemar": {
             "only_first_right": only_first,
             "only_second_right": only_second,

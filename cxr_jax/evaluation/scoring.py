@@ -1,96 +1,69 @@
 """Everything that metrics.json says about one set of predictions."""
 
-import collections
-import dataclasses
-import functools
-from collections.abc import Collection, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
-from cxr_jax.data.examples import Example
-from cxr_jax.data.strata import metadata_strata
-from cxr_jax.evaluation.calibration import calibration
-from cxr_jax.evaluation.intervals import headline_intervals, patient_groups, rate_interval
-from cxr_jax.evaluation.metrics import classification_metrics, headline_metrics, number
-from cxr_jax.files import write_csv
+from cxr_jax.data.subgroups import metadata_groups
+from cxr_jax.evaluation.intervals import headline_intervals, rate_interval
+from cxr_jax.evaluation.predictions import Predictions
+from cxr_jax.files import Json
+from cxr_jax.metrics.sample import Sample, json_number
+from cxr_jax.tasks import Task
 
 
-def prediction_header(classes: Sequence[str]) -> list[str]:
-    return ["path", "prediction", *(f"p_{label}" for label in classes)]
+def _headline(task: Task, sample: Sample) -> Json:
+    return {name: json_number(value) for name, value in task.headline(sample).items()}
 
 
-def prediction_row(path: str, classes: Sequence[str], probabilities: np.ndarray) -> list[object]:
-    return [path, classes[int(probabilities.argmax())], *probabilities.tolist()]
+def point_metrics(predictions: Predictions) -> Json:
+    """The metrics without intervals."""
+    task, sample = predictions.task, predictions.sample
+    return {
+        "n": len(predictions.examples),
+        **_headline(task, sample),
+        "classes": list(task.classes),
+        **task.details(sample),
+    }
 
 
-@dataclasses.dataclass(frozen=True)
-class Predictions:
-    classes: list[str]
-    examples: list[Example]
-    probabilities: np.ndarray
-
-    @functools.cached_property
-    def labels(self) -> np.ndarray:
-        return np.array([self.classes.index(e.label) for e in self.examples])
-
-    @functools.cached_property
-    def correct(self) -> np.ndarray:
-        return self.probabilities.argmax(-1) == self.labels
-
-    @functools.cached_property
-    def groups(self) -> np.ndarray:
-        return patient_groups([e.patient for e in self.examples])
-
-    def accuracy_of(self, chosen: np.ndarray) -> dict[str, Any]:
-        if not chosen.any():
-            return {"n": 0, "accuracy": None, "interval": None}
-        correct = self.correct[chosen]
-        return {
-            "n": len(correct),
-            "accuracy": float(correct.mean()),
-            "interval": rate_interval(correct, self.groups[chosen]),
-        }
-
-    def write(self, path: Path) -> None:
-        rows = (
-            [*prediction_row(e.path, self.classes, p), e.label]
-            for e, p in zip(self.examples, self.probabilities, strict=True)
-        )
-        write_csv(path, [*prediction_header(self.classes), "label"], rows)
+def _accuracy_of(predictions: Predictions, chosen: np.ndarray) -> Json:
+    if not chosen.any():
+        return {"n": 0, "accuracy": None, "interval": None}
+    correct = predictions.correct[chosen]
+    return {
+        "n": len(correct),
+        "accuracy": float(correct.mean()),
+        "interval": rate_interval(correct, predictions.groups[chosen]),
+    }
 
 
-def _unseen_patients(predictions: Predictions, seen: Collection[str]) -> dict[str, Any] | None:
-    if not seen or not any(e.patient for e in predictions.examples):
+def _unseen_patients(predictions: Predictions, seen: np.ndarray | None) -> Json | None:
+    known = np.array([bool(example.patient) for example in predictions.examples])
+    if seen is None or not known.any():
         return None
-    return predictions.accuracy_of(
-        np.array([bool(e.patient) and e.patient not in seen for e in predictions.examples])
-    )
+    return _accuracy_of(predictions, known & ~seen)
 
 
-def _subgroups(predictions: Predictions) -> dict[str, dict[str, Any]]:
-    subgroups: dict[str, dict[str, Any]] = collections.defaultdict(dict)
-    for column, values in metadata_strata(predictions.examples).items():
-        for value in np.unique(values):
-            chosen = values == value
-            scores = headline_metrics(
-                predictions.labels, predictions.probabilities, chosen.astype(float)
-            )
-            subgroups[column][str(value)] = {
-                **{name: number(v) for name, v in scores.items()},
-                **predictions.accuracy_of(chosen),
-            }
-    return dict(subgroups)
+def _subgroup(predictions: Predictions, chosen: np.ndarray) -> Json:
+    sample = predictions.sample.weighted(chosen.astype(float))
+    return {**_headline(predictions.task, sample), **_accuracy_of(predictions, chosen)}
 
 
-def apply_thresholds(
-    predictions: Predictions, thresholds: dict[str, float]
-) -> dict[str, dict[str, Any]]:
+def _subgroups(predictions: Predictions) -> Json:
+    return {
+        column: {str(group): _subgroup(predictions, groups == group) for group in np.unique(groups)}
+        for column, groups in metadata_groups(predictions.examples).items()
+    }
+
+
+def apply_thresholds(predictions: Predictions, thresholds: Mapping[str, float]) -> Json:
+    """The sensitivity and specificity that each class's threshold gives here."""
     results = {}
     for label, threshold in thresholds.items():
-        c = predictions.classes.index(label)
-        positive, flagged = predictions.labels == c, predictions.probabilities[:, c] >= threshold
+        index = predictions.task.classes.index(label)
+        positive = predictions.membership[:, index]
+        flagged = predictions.probabilities[:, index] >= threshold
         results[label] = {
             "threshold": threshold,
             "sensitivity": float(flagged[positive].mean()) if positive.any() else None,
@@ -99,14 +72,13 @@ def apply_thresholds(
     return results
 
 
-def score(predictions: Predictions, seen_patients: Collection[str]) -> dict[str, Any]:
-    """`seen_patients` are those of the training and validation parts."""
-    labels, probabilities = predictions.labels, predictions.probabilities
+def score(predictions: Predictions, seen: np.ndarray | None) -> Json:
+    """`seen` says whether training saw each image's patient, where that can be known."""
+    patients_known = any(example.patient for example in predictions.examples)
     return {
-        **classification_metrics(labels, probabilities, predictions.classes),
-        "intervals": headline_intervals(labels, probabilities, predictions.groups),
-        "interval_unit": "patient" if any(e.patient for e in predictions.examples) else "image",
-        "unseen_patients": _unseen_patients(predictions, seen_patients),
-        "calibration": calibration(probabilities, labels),
+        **point_metrics(predictions),
+        "intervals": headline_intervals(predictions),
+        "interval_unit": "patient" if patients_known else "image",
+        "unseen_patients": _unseen_patients(predictions, seen),
         "subgroups": _subgroups(predictions),
     }

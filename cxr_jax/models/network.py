@@ -1,16 +1,16 @@
-"""A backbone under a head, and what turns grey bytes into its input."""
+"""A backbone under a head."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import chex
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 
 from cxr_jax.errors import UserError
 from cxr_jax.models.heads import Head
 from cxr_jax.models.layers import Activation
+
+type Variables = dict[str, Any]  # a Flax tree: collection, then layer, then array
 
 
 class Network(nn.Module):
@@ -40,16 +40,3 @@ class Network(nn.Module):
 
     def __call__(self, images: jax.Array, *, train: bool) -> jax.Array:
         return self.classify(self.summarise(images, train=train), train=train)
-
-
-class Normalisation(NamedTuple):
-    """The channel means and deviations that a set of weights expects."""
-
-    mean: Sequence[float] = (0.485, 0.456, 0.406)
-    std: Sequence[float] = (0.229, 0.224, 0.225)
-
-    def apply(self, grey: jax.Array) -> jax.Array:
-        """(N, H, W) in [0, 1] to (N, H, W, 3)."""
-        chex.assert_rank(grey, 3)
-        mean, std = (jnp.array(values).reshape(1, 1, 1, 3) for values in self)
-        return (grey[..., None] - mean) / std

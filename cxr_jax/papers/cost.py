@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from ml_collections import ConfigDict
 
 from cxr_jax import ops
 from cxr_jax.data.examples import Example, class_counts
-from cxr_jax.data.loading import packed_file
-from cxr_jax.data.sources.listing import list_source
+from cxr_jax.data.loading import prepared_file
+from cxr_jax.data.sources import list_source
 from cxr_jax.errors import Unavailable
-from cxr_jax.models import create_model
+from cxr_jax.models.registry import create_model
 from cxr_jax.papers.study import Study
+from cxr_jax.settings import Settings
 
 
 class Size(NamedTuple):
@@ -31,16 +31,14 @@ def _size(name: str, head: str, classes: int, side: int) -> Size:
             functools.partial(model.init, train=False), jax.random.key(0), image
         )
         lowered = jax.jit(functools.partial(model.apply, train=False)).lower(variables, image)
-    params = (
-        variables["params"]["head"]
-        if getattr(model, "freeze_backbone", False)
-        else variables["params"]
-    )
+    params = variables["params"]
+    if getattr(model, "freeze_backbone", False):
+        params = params["head"]
     costs: Any = lowered.cost_analysis() or lowered.compile().cost_analysis()
     return Size(sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(params)), costs["flops"])
 
 
-def model_size(config: ConfigDict, classes: int) -> Size:
+def model_size(config: Settings, classes: int) -> Size:
     return _size(config.model.name, config.model.head, classes, config.data.image_size)
 
 
@@ -52,14 +50,11 @@ def _product_rate() -> float:
     return 2 * 2048**3 / (time.perf_counter() - start)
 
 
-def _examples(config: ConfigDict) -> list[Example]:
+def _examples(config: Settings) -> list[Example]:
     try:
-        packed = packed_file(config.data.source)
-        return (
-            packed.open().examples
-            if packed
-            else list_source(config.data.source, config.data.columns.to_dict()).examples
-        )
+        if file := prepared_file(config.data.source):
+            return file.open().examples
+        return list_source(config.data.source, config.data).examples
     except Unavailable:  # its rows will say so
         return []
 
@@ -72,13 +67,8 @@ def estimate(study: Study) -> str:
             not (study.folder(name, index) / "metrics.json").exists() for index in study.indices
         )
         if waiting and (examples := _examples(config)):
-            images = (
-                waiting
-                * config.train.epochs
-                * len(examples)
-                * (1 - config.split.test)
-                * (1 - config.split.validation)
-            )
+            training_share = (1 - config.split.test) * (1 - config.split.validation)
+            images = waiting * config.train.epochs * len(examples) * training_share
             runs, passes = runs + waiting, passes + images
             flops += 3 * images * model_size(config, len(class_counts(examples))).flops
     hours = flops / _product_rate() / 3600

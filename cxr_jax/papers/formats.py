@@ -4,6 +4,7 @@ import dataclasses
 import re
 from pathlib import Path
 
+from cxr_jax.errors import UserError
 from cxr_jax.files import write_csv, write_text
 
 _LATEX = {
@@ -53,6 +54,19 @@ class Table:
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"
+
+
+def check_publishable(stem: Path, title: str) -> None:
+    """Files of this stem may be replaced only if our own page of this title stands among them."""
+    page = stem.with_suffix(".md")
+    if page.is_file() and page.read_bytes().startswith(f"## {title}".encode()):
+        return
+    for suffix in (".md", ".csv", ".tex", ".png", ".svg"):
+        if stem.with_suffix(suffix).exists():
+            raise UserError(
+                f"{stem.with_suffix(suffix)} exists, and we did not write it. Move it, or choose "
+                "another --workdir."
+            )
 
 
 def publish(stem: Path, title: str, table: Table | None, notes: list[str]) -> str:

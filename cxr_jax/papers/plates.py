@@ -5,21 +5,26 @@ from pathlib import Path
 import numpy as np
 from matplotlib.cm import ScalarMappable
 
-from cxr_jax.data.sources.listing import local_copy
-from cxr_jax.data.sources.manifest import read_manifest
+from cxr_jax.data.dataset import Dataset
+from cxr_jax.data.decode import read_mask
+from cxr_jax.data.sources import local_copy, read_masks
 from cxr_jax.errors import UserError
-from cxr_jax.experiment.selecting import open_part
-from cxr_jax.explain.checks import read_mask
-from cxr_jax.explain.overlays import COLOURS, EMPTY, TITLES, overlay
 from cxr_jax.files import absolute
+from cxr_jax.inference.explanation import Explanation
+from cxr_jax.inference.predictor import Predictor
+from cxr_jax.inference.restoring import restore
 from cxr_jax.papers import published
 from cxr_jax.papers.features import principal_components
 from cxr_jax.papers.study import Study
 from cxr_jax.papers.tables import outcome_counts, positive_class, positive_rates
+from cxr_jax.preprocess.preprocessing import View
+from cxr_jax.preprocess.resizing import resize_mask
 from cxr_jax.reports import figures
-from cxr_jax.runs.classifier import Explanation
+from cxr_jax.reports.fonts import drawn_names
+from cxr_jax.reports.overlays import COLOURS, EMPTY, TITLES, overlay
 from cxr_jax.runs.folder import RunFolder
-from cxr_jax.runs.restoring import restore
+from cxr_jax.workflows.compare import saved_predictions
+from cxr_jax.workflows.reopening import open_part
 
 _PICTURE = (2.3, 2.4)
 _EXAMPLES = 4
@@ -58,45 +63,45 @@ def _colour_bar(axes: np.ndarray) -> None:
     )
 
 
+def _class_names(run: RunFolder) -> dict[str, str]:
+    return drawn_names(run.record().model.task.classes)
+
+
+def _explain(predictor: Predictor, view: np.ndarray, label: str) -> Explanation:
+    return next(predictor.explain_views([View(view)], [predictor.class_index(label)]))
+
+
 def maps_by_class(study: Study, path: Path) -> None:
     """For each class, the test image that the model puts in it most confidently among its own."""
     (run,) = _first_runs(study).values()
-    predictions, (data, rows), classifier = (
-        run.predictions(),
-        open_part(run, "test"),
-        restore(run.path),
-    )
-    present = np.unique(predictions.labels)
+    predictions, data = saved_predictions(run), open_part(run, "test")
+    predictor, names = restore(run.path), _class_names(run)
+    present = np.flatnonzero(predictions.membership.any(0))
+    own_probabilities = np.where(predictions.membership, predictions.probabilities, -1)
+    views = data.read(own_probabilities.argmax(0)[present])
     with figures.figure(path, len(present), 4, _PICTURE) as axes:
-        for row, target in zip(axes, present, strict=True):
-            best = np.where(
-                predictions.labels == target, predictions.probabilities[:, target], -1
-            ).argmax()
-            (explanation,) = classifier.explain(
-                list(data.images(rows[[best]])), predictions.classes[target]
-            )
-            figures.draw_picture(row[0], explanation.image, figures.short(explanation.label))
-            for ax, name in zip(row[1:], explanation.maps, strict=False):
+        for row, target, view in zip(axes, present, views, strict=True):
+            explanation = _explain(predictor, view, predictor.classes[target])
+            figures.draw_picture(row[0], view, names[explanation.label])
+            for ax, name in zip(row[1:], explanation.names, strict=False):
                 _draw_map(ax, explanation, name, TITLES[name])
         _colour_bar(axes)
 
 
 def missed_by_all(study: Study, path: Path) -> None:
     runs = _first_runs(study)
-    results = [run.predictions() for run in runs.values()]
-    missed = np.flatnonzero(~np.any([p.correct for p in results], 0))
-    data, rows = open_part(next(iter(runs.values())), "test")
+    first = next(iter(runs.values()))
+    correct = [saved_predictions(run).correct for run in runs.values()]
+    missed = np.flatnonzero(~np.any(correct, 0))
     shown = missed[np.linspace(0, len(missed) - 1, min(len(missed), _EXAMPLES)).astype(int)]
+    data, names = open_part(first, "test"), _class_names(first)
     with figures.figure(path, 1, _EXAMPLES, _PICTURE) as axes:
-        axes[0, 0].figure.suptitle(
-            f"{len(missed)} of {len(rows)} test images are missed by {' and '.join(runs)}"
-        )
+        title = f"{len(missed)} of {len(data)} test images are missed by {' and '.join(runs)}"
+        axes[0, 0].figure.suptitle(title)
         for ax in axes[0]:
             ax.set_axis_off()
-        for ax, row, image in zip(axes[0], shown, data.images(rows[shown]), strict=False):
-            figures.draw_picture(
-                ax, image, f"Truly {figures.short(results[0].examples[row].label)}"
-            )
+        for ax, row, view in zip(axes[0], shown, data.read(shown), strict=False):
+            figures.draw_picture(ax, view, f"Truly {names[data.labels[row]]}")
 
 
 def _bars(
@@ -153,35 +158,34 @@ def rates_by_model(study: Study, path: Path) -> None:
         _bars(axes[0, 0], study, series, "Positive class", 3)
 
 
-def _lesion_masks(study: Study, run: RunFolder) -> dict[str, str]:
+def _lesion_masks(study: Study, data: Dataset) -> dict[int, str]:
+    """The mask of each row that has one."""
     manifest = study.request.marks or local_copy("regions_covid")
-    examples = run.examples()[0] + (
-        read_manifest(absolute(manifest), labelled=False) if manifest else []
-    )
-    return {e.path: e.metadata["lesion_mask"] for e in examples if e.metadata.get("lesion_mask")}
+    marks = read_masks(absolute(manifest)) if manifest else {}
+    masks = ({**e.metadata, **marks.get(e.path, {})}.get("lesion_mask") for e in data.examples)
+    return {row: mask for row, mask in enumerate(masks) if mask}
 
 
 def maps_beside_marks(study: Study, path: Path) -> None:
     runs = _first_runs(study)
     first = next(iter(runs.values()))
-    masks, (data, rows) = _lesion_masks(study, first), open_part(first, "test")
-    marked = np.array([row for row in rows if data.examples[row].path in masks][:_EXAMPLES], int)
-    if not len(marked):
+    data, names = open_part(first, "test"), _class_names(first)
+    masks = _lesion_masks(study, data)
+    if not masks:
         raise UserError(
             "No test image has a lesion mask. Give a manifest with a lesion_mask column as --marks."
         )
-    classifiers = {title: restore(run.path) for title, run in runs.items()}
+    marked = list(masks)[:_EXAMPLES]
+    predictors = {title: restore(run.path) for title, run in runs.items()}
     with figures.figure(path, len(marked), 2 + len(runs), _PICTURE) as axes:
-        for row, example, image in zip(
-            axes, (data.examples[r] for r in marked), data.images(marked), strict=True
-        ):
-            figures.draw_picture(row[0], image, figures.short(example.label))
-            figures.draw_picture(row[1], image, "Marked lesions")
-            row[1].contour(
-                read_mask(masks[example.path], image.shape), [0.5], colors="yellow", linewidths=1
-            )
-            for ax, (title, classifier) in zip(row[2:], classifiers.items(), strict=True):
-                _draw_map(ax, classifier.explain([image], example.label)[0], "gradcam", title)
+        for panels, row, view in zip(axes, marked, data.views(marked), strict=True):
+            label = data.labels[row]
+            figures.draw_picture(panels[0], view, names[label])
+            figures.draw_picture(panels[1], view, "Marked lesions")
+            mask = resize_mask(read_mask(masks[row]), view.shape)
+            panels[1].contour(mask, [0.5], colors="yellow", linewidths=1)
+            for ax, (title, predictor) in zip(panels[2:], predictors.items(), strict=True):
+                _draw_map(ax, _explain(predictor, view, label), "gradcam", title)
         _colour_bar(axes)
 
 
@@ -190,8 +194,8 @@ def feature_spaces(study: Study, path: Path) -> None:
     with figures.figure(path, 1, len(runs)) as axes:
         for ax, (title, run) in zip(axes[0], runs.items(), strict=True):
             (points, labels), variance = principal_components(run)
-            for n, label in enumerate(run.record()["model"]["classes"]):
-                ax.scatter(*points[labels == n].T, s=9, label=f" {figures.short(label)}")
+            for target, name in enumerate(_class_names(run).values()):
+                ax.scatter(*points[labels == target].T, s=9, label=figures.legend_entry(name))
             ax.set(
                 title=title,
                 xlabel=f"PC 1 ({variance[0]:.1%} of variance)",
@@ -203,5 +207,7 @@ def feature_spaces(study: Study, path: Path) -> None:
 def roc_by_model(study: Study, path: Path) -> None:
     with figures.figure(path, panel=(6, 5)) as axes:
         for title, run in _first_runs(study).items():
-            predictions = run.predictions()
-            figures.draw_roc(axes[0, 0], predictions, positive_class(predictions.classes), title)
+            predictions = saved_predictions(run)
+            figures.draw_roc(
+                axes[0, 0], predictions, positive_class(predictions.task.classes), title
+            )

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from cxr_jax.errors import UserError, suggestion
 from cxr_jax.models.backbones.renet import POOLING_VARIANTS
+from cxr_jax.outputs import staging
 from cxr_jax.papers import plates, published, tables
 from cxr_jax.papers.cost import estimate
-from cxr_jax.papers.formats import Table, publish
+from cxr_jax.papers.formats import Table, check_publishable, publish
 from cxr_jax.papers.study import Request, Study
 
 log = logging.getLogger(__name__)
@@ -123,16 +124,18 @@ def reproduce(name: str, request: Request, *, estimate_only: bool = False) -> tu
     study = Study(request, exhibit.configs, indices)
     if estimate_only:
         return estimate(study), False
+    heading = f"{name}: {exhibit.title}"
+    check_publishable(study.workdir / name, heading)
     log.info("%s", estimate(study))
     study.complete()
 
-    stem, notes = study.workdir / name, study.notes()
-    if exhibit.plate:
-        if not study.finished():
-            raise UserError(f"No run of {name} finished. {' '.join(notes)}")
-        exhibit.plate(study, stem)
-    text = publish(
-        stem, f"{name}: {exhibit.title}", exhibit.table(study) if exhibit.table else None, notes
-    )
-    log.info("Wrote %s.*", stem)
+    notes = study.notes()
+    if exhibit.plate and not study.finished():
+        raise UserError(f"No run of {name} finished. {' '.join(notes)}")
+    table = exhibit.table(study) if exhibit.table else None
+    with staging(study.workdir) as scratch:
+        if exhibit.plate:
+            exhibit.plate(study, scratch / name)
+        text = publish(scratch / name, heading, table, notes)
+    log.info("Wrote %s.*", study.workdir / name)
     return text, study.failed

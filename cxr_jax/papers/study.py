@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from ml_collections import ConfigDict
 
-from cxr_jax.config import load_config
-from cxr_jax.data.prepared import describe_data
+from cxr_jax.config import flatten, load_config, make_settings
 from cxr_jax.errors import Unavailable, UserError
-from cxr_jax.experiment.running import train
 from cxr_jax.files import PathLike, absolute
+from cxr_jax.reports.summary import describe_data
 from cxr_jax.runs.folder import RunFolder
+from cxr_jax.settings import PATH_KEYS, Settings
+from cxr_jax.workflows.train import train
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +46,8 @@ class Study:
         self.reasons: dict[str, str] = {}
         self.failed = False
 
-    def config(self, name: str, index: int = 0) -> ConfigDict:
-        return load_config(name, {**self.request.overrides, "split.index": index})
+    def config(self, name: str, index: int = 0) -> Settings:
+        return make_settings(load_config(name, {**self.request.overrides, "split.index": index}))
 
     def folder(self, name: str, index: int) -> Path:
         return self.workdir / name / f"split{index}"
@@ -58,9 +58,8 @@ class Study:
             for index in self.indices:
                 log.info("== %s, split %d ==", name, index)
                 try:
-                    self.runs[name].append(
-                        RunFolder(train(self.config(name, index), self.folder(name, index)).workdir)
-                    )
+                    result = train(flatten(self.config(name, index)), self.folder(name, index))
+                    self.runs[name].append(RunFolder(result.workdir))
                 except Exception as error:  # running out of memory, for one, is XLA's own type
                     self.reasons[name] = " ".join(str(error).split()) or type(error).__name__
                     log.error("%s, split %d did not run: %s", name, index, error)
@@ -75,17 +74,17 @@ class Study:
 
     def notes(self) -> list[str]:
         """What a reader must know before comparing these figures with the published ones."""
-        departures = [f"{key}={value}" for key, value in self.request.overrides.items()]
+        departures = [
+            f"{key}={'PATH' if key in PATH_KEYS and Path(str(value)).exists() else value}"
+            for key, value in self.request.overrides.items()
+        ]
         if self.request.splits < PAPER_SPLITS:
             departures.append(f"{self.request.splits} of {PAPER_SPLITS} splits")
-        notes = (
-            [f"Short budget, not the paper's protocol: {', '.join(departures)}."]
-            if departures
-            else []
-        )
-        notes += dict.fromkeys(
-            f"Data: {describe_data(runs[0].record()['data'])}." for runs in self.finished().values()
-        )
+        notes = []
+        if departures:
+            notes.append(f"Short budget, not the paper's protocol: {', '.join(departures)}.")
+        sets = (runs[0].record().data for runs in self.finished().values())
+        notes += dict.fromkeys(f"Data: {describe_data(data, shared=True)}." for data in sets)
         if unselected := len(self.names) - len(self.selected):
             notes.append(f"{unselected} configs were not selected.")
         return notes + [

@@ -1,10 +1,10 @@
 """The papers' tables, filled from finished runs, with the published figure beside each of ours."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from cxr_jax.files import Json
 from cxr_jax.papers import published
 from cxr_jax.papers.cost import Size, model_size
 from cxr_jax.papers.features import dcfs_metrics, svm_metrics
@@ -12,7 +12,7 @@ from cxr_jax.papers.formats import Table
 from cxr_jax.papers.study import Study
 
 NOT_RUN, NONE = "not run", "–"
-Results = Sequence[dict[str, Any]]
+type Results = Sequence[Json]
 
 
 def mean_and_deviation(values: Sequence[float | None], scale: float = 1, digits: int = 2) -> str:
@@ -99,11 +99,11 @@ def positive_class(classes: Sequence[str]) -> int:
     return next((n for n, label in enumerate(classes) if label.casefold().startswith("covid")), 0)
 
 
-def positive_rates(metrics: dict[str, Any]) -> dict[str, Any]:
+def positive_rates(metrics: Json) -> Json:
     return metrics["per_class"][metrics["classes"][positive_class(metrics["classes"])]]
 
 
-def outcome_counts(metrics: dict[str, Any]) -> list[int]:
+def outcome_counts(metrics: Json) -> list[int]:
     """TP, FP, FN and TN."""
     counts, c = np.array(metrics["confusion_matrix"]), positive_class(metrics["classes"])
     tp, fp, fn = counts[c, c], counts[:, c].sum() - counts[c, c], counts[c].sum() - counts[c, c]

@@ -1,1 +1,1 @@
-"""What a run leaves on disk, and the classifier that is restored from it."""
+"""What a run leaves on disk: its folder, its stored split and its checkpoints."""

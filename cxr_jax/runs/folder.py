@@ -1,49 +1,33 @@
-"""The run folder: what it holds, who may write to it, and when it may be resumed."""
+"""The run folder: what it holds, and who may write to it."""
 
 import contextlib
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from ml_collections import ConfigDict
 
-from cxr_jax.config import describe_changes, make_config
-from cxr_jax.data.examples import Example
+from cxr_jax.config import make_settings
 from cxr_jax.errors import UserError
-from cxr_jax.evaluation.scoring import Predictions
 from cxr_jax.files import (
+    Json,
     PathLike,
     absolute,
     read_csv,
     read_json,
     remove,
-    replacing,
+    sealed,
     write_csv,
     write_json,
 )
+from cxr_jax.outputs import RUN_RECORD, holds_record, is_unused, staging
+from cxr_jax.runs import stored_split
+from cxr_jax.runs.record import RunRecord
+from cxr_jax.runs.stored_split import StoredSplit
+from cxr_jax.settings import Settings
+from cxr_jax.upgrades import FORMAT_VERSION, upgrade_config, upgrade_results, upgrade_run_record
 
-FORMAT_VERSION = 1
-
-# These do not change what any finished step computed.
-_FREE_ON_RESUME = (
-    "name",
-    "train.epochs",
-    "train.checkpoint_seconds",
-    "train.keep_checkpoints",
-    "train.steps_per_dispatch",
-    "report.sensitivity",
-)
-
-
-def check_format(record: dict[str, Any], origin: Path) -> dict[str, Any]:
-    if record.get("format_version") != FORMAT_VERSION:
-        raise UserError(
-            f"{origin} has format version {record.get('format_version')}, and this cxr-jax reads "
-            f"version {FORMAT_VERSION}. Upgrade cxr-jax."
-        )
-    return record
+type History = list[dict[str, float]]  # one row for each epoch
 
 
 class RunFolder:
@@ -52,100 +36,57 @@ class RunFolder:
         self.checkpoints = self.path / "checkpoints"
         self.metrics = self.path / "metrics.json"
 
-    def _existing(self, name: str) -> Path:
+    def file(self, name: str) -> Path:
+        """A file that the run must have."""
         if not (self.path / name).is_file():
             problem = f"has no {name}" if self.path.is_dir() else "does not exist"
             raise UserError(f"{self.path} {problem}. Give a folder that `cxr-jax train` wrote.")
         return self.path / name
 
-    def config(self) -> ConfigDict:
-        return make_config(read_json(self._existing("config.json")))
+    def settings(self) -> Settings:
+        return make_settings(upgrade_config(read_json(self.file("config.json")), self.path))
 
-    def record(self) -> dict[str, Any]:
-        """The classes, the preprocessing, the data's summary and the software's versions."""
-        return check_format(read_json(self._existing("run.json")), self.path)
+    def record(self) -> RunRecord:
+        path = self.file(RUN_RECORD)
+        return RunRecord.from_json(upgrade_run_record(read_json(path), path))
 
-    def history(self) -> list[dict[str, float]]:
-        return [
-            {key: float(value) for key, value in row.items()}
-            for row in read_csv(self._existing("history.csv"))
-        ]
-
-    def examples(self) -> tuple[list[Example], list[str]]:
-        """The rows of split.csv with their metadata, and the hash of each one's picture."""
-        rows, details = (
-            read_csv(self._existing("split.csv")),
-            read_json(self._existing("images.json")),
-        )
-        if len(rows) != len(details):
+    def history(self) -> History:
+        rows = read_csv(self.file("history.csv"))
+        try:
+            history = [{name: float(value) for name, value in row.items()} for row in rows]
+            return sorted(history, key=lambda row: row["epoch"])
+        except (KeyError, ValueError):
             raise UserError(
-                f"{self.path / 'split.csv'} has gained or lost rows. Restore it from a copy."
-            )
-        examples = [
-            Example(row["path"], row["label"], row["patient"], row["part"], detail["metadata"])
-            for row, detail in zip(rows, details, strict=True)
-        ]
-        return examples, [detail["picture"] for detail in details]
+                f"{self.path / 'history.csv'} was edited. Run the training command to rewrite it."
+            ) from None
 
-    def labels_of(self, part: str) -> list[str]:
-        return [
-            row["label"] for row in read_csv(self._existing("split.csv")) if row["part"] == part
-        ]
-
-    def results(self) -> dict[str, Any]:
-        return read_json(self._existing("metrics.json"))
-
-    def predictions(self) -> Predictions:
-        """The test part's saved predictions."""
-        classes, rows = (
-            self.record()["model"]["classes"],
-            read_csv(self._existing("predictions.csv")),
-        )
-        examples = [e for e in self.examples()[0] if e.part == "test"]
-        if [row["path"] for row in rows] != [e.path for e in examples]:
-            raise UserError(
-                f"{self.path / 'predictions.csv'} no longer lists the test part. Delete "
-                "metrics.json and run the training command again."
-            )
-        return Predictions(
-            classes,
-            examples,
-            np.array([[float(row[f"p_{label}"]) for label in classes] for row in rows]),
-        )
+    def split(self) -> StoredSplit:
+        self.file(stored_split.TABLE)
+        return stored_split.read_split(self.path)
 
     def thumbnails(self) -> np.ndarray:
-        return np.load(self._existing("thumbnails.npy"), mmap_mode="r")
+        return stored_split.read_thumbnails(self.path)
 
-    def check_accepts(self, config: ConfigDict) -> None:
-        """The folder must be new, empty, or a run of the same config."""
-        if (self.path / "config.json").is_file():
-            if changes := describe_changes(self.config(), config, _FREE_ON_RESUME):
-                raise UserError(
-                    f"{self.path} holds a run of another config:{changes}\nChoose another --workdir."
-                )
-        elif self.path.is_file() or any(not p.name.startswith(".") for p in self.path.glob("*")):
-            raise UserError(
-                f"{self.path} is in use, and not by a run. Choose a new or empty --workdir."
-            )
+    def results(self) -> Json:
+        return upgrade_results(read_json(self.file("metrics.json")))
 
-    def check_same_data(self, record: dict[str, Any]) -> None:
-        if not (self.path / "run.json").is_file():
-            return
-        stored = self.record()
-        if any(
-            stored[key]["fingerprint"] != record[key]["fingerprint"] for key in ("data", "split")
-        ):
+    def has_begun(self) -> bool:
+        """Whether the folder holds a run. One that is in use by anything else is refused."""
+        if is_unused(self.path):
+            return False
+        if not holds_record(self.path, RUN_RECORD):
             raise UserError(
-                f"The data has changed since {self.path} began: a picture, label, patient or part differs "
-                f"({stored['data']['images']} images then, {record['data']['images']} now). "
-                "Restore the data, or choose another --workdir."
+                f"{self.path} is in use, and not by a run, or its run.json is damaged. "
+                "Choose a new or empty --workdir."
             )
+        return (self.path / stored_split.TABLE).exists() or self.checkpoints.exists()
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """The system releases the lock when its process dies, so none is ever left stale."""
+        """Keeps other processes out. The system releases the lock when its process dies."""
         import filelock
 
+        self.has_begun()  # not even the lock goes into someone else's folder
         is_new = not self.path.exists()
         self.path.mkdir(parents=True, exist_ok=True)
         try:
@@ -160,55 +101,31 @@ class RunFolder:
             try:
                 yield
             finally:
-                if is_new and not (self.path / "config.json").exists():  # it failed before it began
+                if is_new and is_unused(self.path):  # it failed before it began
                     remove(self.path)
 
     def write_start(
-        self,
-        config: ConfigDict,
-        record: dict[str, Any],
-        examples: list[Example],
-        pictures: list[str],
-        thumbnails: np.ndarray,
+        self, settings: Settings, record: RunRecord, split: StoredSplit, thumbnails: np.ndarray
     ) -> None:
-        """`examples` carry their parts; those with none were left out of the split."""
-        write_json(self.path / "config.json", config.to_dict())
-        kept = [row for row, e in enumerate(examples) if e.part]
-        header = ["path", "label", "patient", "part"]
-        write_csv(
-            self.path / "split.csv",
-            header,
-            (dataclasses.astuple(examples[row])[:4] for row in kept),
-        )
-        if left_out := [(e.path, e.label, e.patient) for e in examples if not e.part]:
-            write_csv(self.path / "left_out.csv", header[:3], left_out)
-        write_json(
-            self.path / "images.json",
-            [{"picture": pictures[row], "metadata": examples[row].metadata} for row in kept],
-        )
-        with replacing(self.path / "thumbnails.npy") as scratch, scratch.open("wb") as stream:
-            np.save(stream, thumbnails[kept] if left_out else thumbnails)
-        write_json(self.path / "run.json", {"format_version": FORMAT_VERSION, **record})
+        if not (self.path / RUN_RECORD).exists():
+            self.write_record(record)  # first, as it marks the folder as ours
+        with staging(self.path, last=stored_split.TABLE) as scratch:
+            write_json(scratch / "config.json", dataclasses.asdict(settings))
+            stored_split.write_split(scratch, split, thumbnails)
+        self.write_record(record)
 
-    def write_history(self, history: list[dict[str, float]]) -> None:
+    def write_record(self, record: RunRecord) -> None:
+        content = {"format_version": FORMAT_VERSION, **record.to_json()}
+        write_json(self.path / RUN_RECORD, sealed(content))
+
+    def write_history(self, history: History) -> None:
         if history:
-            write_csv(
-                self.path / "history.csv", list(history[0]), (list(row.values()) for row in history)
-            )
+            rows = (list(row.values()) for row in history)
+            write_csv(self.path / "history.csv", list(history[0]), rows)
 
-    def withdraw_results(self) -> None:
-        """Results describe one checkpoint, so they go before training makes another."""
-        for name in ("metrics.json", "predictions.csv", "report.html"):
-            remove(self.path / name)
-
-
-def output_folder(path: PathLike) -> Path:
-    """A place for results that are not a run's own, and so must not replace those."""
-    folder = absolute(path)
-    if folder.is_file():
-        raise UserError(f"{folder} is a file. Give a folder as --out.")
-    if (folder / "run.json").exists():
-        raise UserError(
-            f"{folder} is a run, whose own results would be replaced. Choose another --out."
-        )
-    return folder
+    @contextlib.contextmanager
+    def writing_results(self, record: RunRecord) -> Iterator[Path]:
+        """A scratch folder for new results. The old ones stay until these are whole."""
+        with staging(self.path, last=self.metrics.name) as scratch:
+            yield scratch
+        self.write_record(record)

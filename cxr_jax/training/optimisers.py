@@ -1,14 +1,15 @@
-"""Learning-rate schedules and optimisers, from `config.train`."""
+"""Learning-rate schedules and optimisers."""
 
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
-from ml_collections import ConfigDict
+
+from cxr_jax.settings import TrainSettings
 
 
-def make_schedule(settings: ConfigDict, steps_per_epoch: int) -> optax.Schedule:
+def make_schedule(settings: TrainSettings, steps_per_epoch: int) -> optax.Schedule:
     rate = settings.learning_rate
     if settings.schedule == "step":
         # The first drop comes one epoch early, as in the paper's author's code.
@@ -24,7 +25,7 @@ def make_schedule(settings: ConfigDict, steps_per_epoch: int) -> optax.Schedule:
 
 
 def make_optimiser(
-    settings: ConfigDict, schedule: optax.Schedule, frozen_backbone: bool
+    settings: TrainSettings, schedule: optax.Schedule, frozen_backbone: bool
 ) -> optax.GradientTransformation:
     """Only kernels decay: through the gradient for SGD, and apart from it for Adam (AdamW)."""
 

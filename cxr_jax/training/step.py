@@ -11,70 +11,72 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from ml_collections import ConfigDict
 
-from cxr_jax.data.augment import augment
-from cxr_jax.models.network import Normalisation
-from cxr_jax.training.sharing import as_one_batch
+from cxr_jax.inference.batches import full_precision
+from cxr_jax.models.network import Variables
+from cxr_jax.models.spec import ModelSpec
+from cxr_jax.preprocess.augment import augment
+from cxr_jax.training.stages import Stage
+from cxr_jax.training.whole_batch import as_one_batch
 
 AXIS = "devices"
 
 
 class State(NamedTuple):
     step: Any
-    variables: dict[str, Any]
+    variables: Variables
     optimiser: optax.OptState
-    totals: jax.Array  # the epoch's summed loss and its correct predictions, kept on the device
+    totals: Any  # the epoch's summed loss and its correct predictions, kept on the device
 
 
 class Batch(NamedTuple):
-    images: Any  # uint8 (..., H, W), or their summaries
-    labels: Any
+    inputs: Any  # uint8 views (..., H, W), or their features
+    targets: Any
     weights: Any  # each example's weight in the loss; 0 for padding
-    rows: Any  # each example's row in its set; negative for padding
+    numbers: Any  # what keys each example's random draws; negative for padding
 
 
 @dataclasses.dataclass(frozen=True)
 class Steps:
-    model: nn.Module
-    optimiser: optax.GradientTransformation
-    normalisation: Normalisation
-    augmentation: ConfigDict
-    dtype: str = "float32"  # of the computation; weights and optimiser state stay float32
-    on_summaries: bool = False  # whether batches have been through the frozen backbone already
-    label_smoothing: float = 0.0
+    """Steps compute in the stage's precision. Weights and optimiser state stay float32."""
 
-    def initial_state(self, variables: dict[str, Any]) -> State:
+    spec: ModelSpec
+    model: nn.Module
+    stage: Stage
+    optimiser: optax.GradientTransformation
+
+    def initial_state(self, variables: Variables) -> State:
         # Every optimiser here starts from zeros, which need no compilation.
         shapes = jax.eval_shape(self.optimiser.init, variables["params"])
         zeros = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
-        return State(np.zeros((), np.int32), variables, zeros, np.zeros(2, np.float32))  # type: ignore[arg-type]
+        return State(np.zeros((), np.int32), variables, zeros, np.zeros(2, np.float32))
 
-    def _apply(self, variables: dict[str, Any], inputs: jax.Array, **options: Any) -> Any:
-        params = jax.tree.map(lambda leaf: leaf.astype(self.dtype), variables["params"])
-        variables = {**variables, "params": params}
-        if self.on_summaries:
-            return self.model.apply(variables, inputs, method="classify", **options)
-        images = self.normalisation.apply(inputs).astype(self.dtype)
-        return self.model.apply(variables, images, **options)
+    def _model_input(self, batch: Batch, key: jax.Array) -> jax.Array:
+        if self.stage.on_features:
+            return batch.inputs
+        chex.assert_type(batch.inputs, jnp.uint8)
+        chex.assert_shape(batch.inputs, (len(batch.numbers), None, None))
+        keys = jax.vmap(functools.partial(jax.random.fold_in, key))(batch.numbers)
+        change = functools.partial(augment, keys=keys, settings=self.stage.augment)
+        images = self.spec.preprocessing.model_input(batch.inputs, change)
+        return images.astype(self.stage.schedule.precision)
 
-    def _augmented(self, batch: Batch, key: jax.Array) -> jax.Array:
-        chex.assert_type(batch.images, jnp.uint8)
-        chex.assert_shape(batch.images, (len(batch.rows), None, None))
-        keys = jax.vmap(functools.partial(jax.random.fold_in, key))(batch.rows)
-        return augment(batch.images / 255, keys, self.augmentation)
+    def _apply(self, variables: Variables, inputs: jax.Array, **options: Any) -> Any:
+        method = "classify" if self.stage.on_features else None
+        return self.model.apply(variables, inputs, method=method, **options)
 
     def _step(self, state: State, batch: Batch, seed: jax.Array) -> State:
-        chex.assert_equal_shape([batch.labels, batch.weights, batch.rows])
-        augment_key, dropout_key = jax.random.split(
-            jax.random.fold_in(jax.random.key(seed), state.step)
-        )
-        inputs = batch.images if self.on_summaries else self._augmented(batch, augment_key)
-        real = batch.rows >= 0
+        chex.assert_equal_shape_prefix([batch.targets, batch.weights, batch.numbers], 1)
+        task, schedule = self.spec.task, self.stage.schedule
+        step_key = jax.random.fold_in(jax.random.key(seed), state.step)
+        augment_key, dropout_key = jax.random.split(step_key)
+        inputs = self._model_input(batch, augment_key)
+        real = batch.numbers >= 0
         count = jax.lax.psum(real.sum(), AXIS)
 
         def loss(params: Any) -> tuple[jax.Array, tuple[jax.Array, Any]]:
-            with as_one_batch(batch.rows, AXIS):
+            params = jax.tree.map(lambda leaf: leaf.astype(schedule.precision), params)
+            with as_one_batch(batch.numbers, AXIS):
                 logits, updated = self._apply(
                     {**state.variables, "params": params},
                     inputs,
@@ -82,12 +84,10 @@ class Steps:
                     rngs={"dropout": dropout_key},
                     mutable=["batch_stats"],
                 )
-            targets = optax.smooth_labels(
-                jax.nn.one_hot(batch.labels, logits.shape[-1]), self.label_smoothing
-            )
-            losses = optax.softmax_cross_entropy(logits.astype(jnp.float32), targets)
+            logits = logits.astype(jnp.float32)
+            losses = task.training_losses(logits, batch.targets, schedule.label_smoothing)
             total = jnp.where(real, losses * batch.weights, 0).sum()
-            correct = (real & (logits.argmax(-1) == batch.labels)).sum()
+            correct = (real & task.hits(task.decide(logits), batch.targets)).sum()
             return total / count, (jnp.array([total, correct]), updated)
 
         params = state.variables["params"]
@@ -104,23 +104,29 @@ class Steps:
 
         def several(state: State, batches: Batch, steps: jax.Array, seed: jax.Array) -> State:
             def one(index: Any, state: State) -> State:
-                return self._step(state, jax.tree.map(lambda leaf: leaf[index], batches), seed)
+                batch = jax.tree.map(lambda leaf: leaf[index], batches)
+                return self._step(state, batch, seed)
 
-            return (
-                one(0, state) if len(batches.rows) == 1 else jax.lax.fori_loop(0, steps, one, state)
-            )
+            if len(batches.numbers) == 1:
+                return one(0, state)
+            return jax.lax.fori_loop(0, steps, one, state)
 
         return jax.pmap(
             several, AXIS, in_axes=(None, 0, None, None), out_axes=None, donate_argnums=0
         )
 
     @functools.cached_property
-    def logits(self) -> Callable[[dict[str, Any], Any], jax.Array]:
-        """(variables, images (devices, rows, H, W)) to the logits of every host's rows."""
+    def logits(self) -> Callable[[Variables, Any], jax.Array]:
+        """(variables, inputs (devices, rows, ...)) to the logits of every host's rows.
 
-        def logits(variables: dict[str, Any], images: jax.Array) -> jax.Array:
-            inputs = images if self.on_summaries else images / 255
-            own = self._apply(variables, inputs, train=False).astype(jnp.float32)
+        They are in float32 whatever the stage's precision, as they calibrate float32 predictions.
+        """
+
+        def logits(variables: Variables, inputs: jax.Array) -> jax.Array:
+            if not self.stage.on_features:
+                inputs = self.spec.preprocessing.model_input(inputs)
+            with full_precision():
+                own = self._apply(variables, inputs, train=False)
             return jax.lax.all_gather(own, AXIS, tiled=True)
 
         return jax.pmap(logits, AXIS, in_axes=(None, 0), out_axes=None)
@@ -128,9 +134,8 @@ class Steps:
 
 def replicate(tree: Any) -> Any:
     """Places a tree as the steps return it, so that their first call compiles what later ones use."""
-    return jax.pmap(lambda tree, _: tree, AXIS, in_axes=(None, 0), out_axes=None)(
-        tree, np.zeros(jax.local_device_count())
-    )
+    place = jax.pmap(lambda tree, _: tree, AXIS, in_axes=(None, 0), out_axes=None)
+    return place(tree, np.zeros(jax.local_device_count()))
 
 
 def to_host(tree: Any) -> Any:

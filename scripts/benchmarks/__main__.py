@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cxr_jax.data.decode.images import load_images
-from cxr_jax.data.sources.folders import image_files
-from cxr_jax.data.sources.manifest import read_manifest
+from cxr_jax.data.loading import open_source
+from cxr_jax.data.sources import expand_paths
 from cxr_jax.data.sources.phantom import write_phantoms
 from cxr_jax.files import write_csv
-from scripts.benchmarks.racing import Contender, Scoreboard, race, seconds_of
+from cxr_jax.preprocess.preprocessing import Preprocessing
+from scripts.benchmarks.racing import OURS, Contender, Scoreboard, race, seconds_of
 from scripts.benchmarks.worker import PYRAMID_SIZES, Task
 
 SHAPES = [f"{size}x{batch}" for size in (150, 224, 101) for batch in (1, 12, 32)]
@@ -62,27 +62,21 @@ def _version(python: str, package: str) -> str | None:
 
 def _write_epoch_data(folder: Path, train: int) -> None:
     """The same phantoms as files for us, and already decoded for the peers."""
-    examples = read_manifest(write_phantoms(folder, train + train // 4 + 6, shape=(150, 150)))
-    parts = {"train": examples[:train], "validation": examples[train:-6], "test": examples[-6:]}
-    write_csv(
-        folder / "manifest.csv",
-        ["path", "label", "split"],
-        ((e.path, e.label, part) for part, own in parts.items() for e in own),
-    )
-    arrays = {
-        part: np.array(list(load_images([e.path for e in own], 150))) for part, own in parts.items()
-    }
-    labels = {
-        f"{part}_labels": np.unique([e.label for e in own], return_inverse=True)[1]
-        for part, own in parts.items()
-    }
+    manifest = write_phantoms(folder, train + train // 4 + 6, shape=(150, 150))
+    data = open_source(str(manifest), Preprocessing(150))
+    parts = np.repeat(["train", "validation", "test"], [train, train // 4, 6])
+    paths = [example.path for example in data.examples]
+    write_csv(manifest, ["path", "label", "split"], zip(paths, data.labels, parts, strict=True))
+    targets = np.unique(data.labels, return_inverse=True)[1]
+    arrays = {part: data.read(np.flatnonzero(parts == part)) for part in set(parts.tolist())}
+    labels = {f"{part}_labels": targets[parts == part] for part in arrays}
     np.savez(folder / "arrays.npz", allow_pickle=False, **arrays, **labels)
 
 
 def _list_large_files(folder: Path, radiographs: Path | None) -> None:
     if radiographs is None:
         radiographs = write_phantoms(folder / "large", 24, shape=(1024, 1024)).parent / "images"
-    large = [str(path) for path in image_files(radiographs) if min(Image.open(path).size) >= 1024]
+    large = [path for path in expand_paths([radiographs]) if min(Image.open(path).size) >= 1024]
     (folder / "large.txt").write_text(
         "\n".join(itertools.islice(itertools.cycle(large), _LARGE_FILES))
     )
@@ -105,10 +99,7 @@ def _until_first_step(command: list[str], run: Path) -> None:
 class Benchmark:
     def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
         self.arguments, self.folder, self.rounds = arguments, folder, arguments.rounds
-        self.ours = {
-            f"Ours, JAX {_version(python, 'jax')}": Contender(python, "ours")
-            for python in arguments.python
-        }
+        self.ours = {OURS: Contender(sys.executable, "ours")}
         python = arguments.peer_python
         self.keras = {
             f"Keras {v}": Contender(python, "keras_peer") for v in [_version(python, "keras")] if v
@@ -125,7 +116,7 @@ class Benchmark:
     def targets(self) -> None:
         peers = {**self.keras, **self.eager, **self.compiled}
         board, everyone = (
-            Scoreboard("Attention-VGG16, 150 px", list(self.ours), [], list(peers)),
+            Scoreboard("Attention-VGG16, 150 px", [], list(peers)),
             {**self.ours, **peers},
         )
         _write_epoch_data(self.folder, self.arguments.epoch_images)
@@ -138,7 +129,7 @@ class Benchmark:
         board.add("One image, images/s", race(Task("infer", batch=1), everyone, self.rounds)[0])
 
     def commands(self) -> None:
-        board = Scoreboard("Files and commands", list(self.ours), [], list(self.keras))
+        board = Scoreboard("Files and commands", [], list(self.keras))
         _list_large_files(self.folder, self.arguments.radiographs)
         board.add(
             "Decode and resize, images/s",
@@ -147,7 +138,7 @@ class Benchmark:
             ],
         )
 
-        ours = {name: [contender.python, "-m", "cxr_jax"] for name, contender in self.ours.items()}
+        ours = [sys.executable, "-m", "cxr_jax"]
         train = [
             "train",
             "--config=attn_vgg16_d1",
@@ -160,15 +151,12 @@ class Benchmark:
             self.folder / "model.keras",
         )
         _run(
-            *next(iter(ours.values())),
+            *ours,
             *train,
             f"--config.data.source={write_phantoms(self.folder / 'few', 24)}",
             f"--workdir={run}",
         )
-        jobs = {
-            name: functools.partial(_run, *command, "predict", run, image)
-            for name, command in ours.items()
-        }
+        jobs = {OURS: functools.partial(_run, *ours, "predict", run, image)}
         for name, contender in self.keras.items():
             script = (contender.python, "-m", "scripts.benchmarks.keras_predict", model)
             _run(*script)
@@ -176,28 +164,18 @@ class Benchmark:
         board.add("`predict` on one file, s", seconds_of(jobs, self.rounds), lower_is_better=True)
 
         train.append(f"--config.data.source={self.arguments.source}")
-        launches = {
-            name: functools.partial(_until_first_step, command + train, self.folder / "again")
-            for name, command in ours.items()
-        }
+        launches = {OURS: functools.partial(_until_first_step, ours + train, self.folder / "again")}
         board.add(
             "Second `train` to first step, s",
             seconds_of(launches, self.rounds),
             lower_is_better=True,
         )
-        helps = {
-            name: functools.partial(_run, *command, "--help") for name, command in ours.items()
-        }
+        helps = {OURS: functools.partial(_run, *ours, "--help")}
         board.add("`--help`, s", seconds_of(helps, self.rounds), lower_is_better=True)
 
     def shapes(self) -> None:
-        plain = {
-            name.replace("Ours", "Plain"): contender._replace(variant="plain")
-            for name, contender in self.ours.items()
-        }
-        board = Scoreboard(
-            "Attention-VGG16, images/s", list(self.ours), list(plain), [*self.keras, *self.eager]
-        )
+        plain = {"Plain": Contender(sys.executable, "ours", "plain")}
+        board = Scoreboard("Attention-VGG16, images/s", list(plain), [*self.keras, *self.eager])
         for kind, shape in itertools.product(_WORK, self.arguments.shapes):
             size, batch = map(int, shape.split("x"))
             rates, _ = race(
@@ -208,7 +186,7 @@ class Benchmark:
             board.add(f"{_WORK[kind]}, {size} px, batch {batch}", rates)
 
     def models(self) -> None:
-        board = Scoreboard("Images/s", list(self.ours), [], list(self.eager))
+        board = Scoreboard("Images/s", [], list(self.eager))
         for model, kind in itertools.product(self.arguments.models, _WORK):
             if model in PYRAMID_SIZES and kind == "step":
                 continue  # their recipes freeze them
@@ -224,9 +202,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.benchmarks", description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables[:2])
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument(
-        "--python", nargs="+", default=[sys.executable], help="interpreters with cxr-jax's packages"
-    )
     parser.add_argument(
         "--peer-python",
         default=sys.executable,

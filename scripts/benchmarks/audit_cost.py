@@ -12,11 +12,11 @@ import time
 import numpy as np
 
 from cxr_jax.audit.measuring import measure
+from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.loading import open_source
-from cxr_jax.data.prepared import PreparedSet
 
 
-def enlarged(data: PreparedSet, times: int) -> PreparedSet:
+def enlarged(data: Dataset, times: int) -> Dataset:
     draws = np.random.default_rng(0).integers(
         0, len(data.examples), (3, times * len(data.examples))
     )
@@ -34,7 +34,7 @@ def enlarged(data: PreparedSet, times: int) -> PreparedSet:
 
 
 if __name__ == "__main__":
-    source = open_source(sys.argv[1], None, tfds=False)
+    source = open_source(sys.argv[1], None)
     with tempfile.TemporaryDirectory() as os.environ["CXR_JAX_CACHE"]:  # no remembered duplicates
         for data in (source, enlarged(source, 10)):
             start = time.perf_counter()

@@ -3,36 +3,46 @@
 import contextlib
 import os
 from pathlib import Path
+from typing import Any
 
 import flax.linen as nn
 import jax
 import numpy as np
 from flax.traverse_util import unflatten_dict
-from ml_collections import ConfigDict
 
 import cxr_jax
 from cxr_jax import ops, recipes
-from cxr_jax.data.decode.images import load_images
-from cxr_jax.data.loading import open_source
-from cxr_jax.data.splits import make_split
-from cxr_jax.models.network import Normalisation
-from cxr_jax.pretrained.porter import variable_shapes
-from cxr_jax.runs.checkpoints import Checkpoint, Progress
+from cxr_jax.config import make_settings
+from cxr_jax.data.decode import grey_pixels
+from cxr_jax.inference.predictor import Predictor
+from cxr_jax.models.network import Variables
+from cxr_jax.models.pretrained.porter import variable_shapes
+from cxr_jax.models.spec import ModelSpec
+from cxr_jax.parallel import ordered_map
+from cxr_jax.preprocess.preprocessing import Preprocessing
 from cxr_jax.runs.folder import RunFolder
-from cxr_jax.training.loop import Trainer, compute_dtype
+from cxr_jax.settings import Settings
+from cxr_jax.tasks.calibration import Calibration
+from cxr_jax.tasks.single_label import SingleLabel
+from cxr_jax.training.fit import Fit
 from cxr_jax.training.optimisers import make_optimiser, make_schedule
 from cxr_jax.training.recorder import Recorder
-from cxr_jax.training.step import Batch, Steps, replicate
+from cxr_jax.training.stages import compute_dtype
+from cxr_jax.training.step import Batch, Steps, replicate, to_host
+from cxr_jax.workflows.starting import begin, recipe_of
 from scripts.benchmarks.worker import CLASSES, STEPS_IN_A_GPU_CALL, Task, Work, random_images, serve
 
 
-def _config(task: Task) -> ConfigDict:
-    return cxr_jax.make_config(
-        recipes.paper1(task.model, ""), {"train.batch_size": task.batch, "train.epochs": 1}
-    )
+def _settings(task: Task, source: str = "") -> Settings:
+    return make_settings(recipes.paper1(task.model, source), {"train.batch_size": task.batch})
 
 
-def drawn_variables(model: nn.Module, size: int) -> dict:
+def _spec(task: Task) -> ModelSpec:
+    classes = tuple(map(str, range(CLASSES)))
+    return ModelSpec(task.model, "default", SingleLabel(classes), Preprocessing(task.size))
+
+
+def drawn_variables(model: nn.Module, size: int) -> Variables:
     """Drawn by NumPy, which saves compiling an initialiser for each layer."""
     rng = np.random.default_rng(0)
     drawn = {
@@ -44,35 +54,41 @@ def drawn_variables(model: nn.Module, size: int) -> dict:
     return unflatten_dict(drawn, sep="/")
 
 
-def _variables(task: Task) -> dict:
+def _variables(task: Task) -> Variables:
     return drawn_variables(cxr_jax.create_model(task.model, CLASSES), task.size)
 
 
 def epoch(task: Task) -> Work:
-    config, data = _config(task), open_source(f"{task.folder}/manifest.csv", task.size)
-    split = make_split(data.examples, [], config.split, 0)
-    trainer = Trainer(
-        config, cxr_jax.create_model(task.model, CLASSES), Normalisation(), data, split
-    )
-    state = replicate(trainer.steps.initial_state(_variables(task)))
-    run, progress = RunFolder(f"{task.folder}/run-{os.getpid()}"), Progress()
-    run.path.mkdir()
+    """Training, validation and a whole checkpoint."""
+    settings = _settings(task, f"{task.folder}/manifest.csv")
+    data, split, record = begin(settings)
+    recipe, variables = recipe_of(settings, record.model), _variables(task)
+    trainer = Fit(data, split, record.model, recipe, variables).trainer(recipe.stages[0])
+    state = replicate(trainer.steps.initial_state(variables))
+    run = RunFolder(f"{task.folder}/run-{os.getpid()}")
+    run.write_record(record)
 
     def work() -> int:
         nonlocal state
-        state = trainer.fit(state, Recorder(run, config.train, Checkpoint(progress, {})))
-        config.train.epochs += 1
-        return len(split.rows("train"))
+        with contextlib.closing(Recorder(run, settings.train, None)) as recorder:
+            state = trainer.finish_epoch(state, lambda *_: None)
+            validation = trainer.validate(state)
+            recorder.add_epoch(validation)
+            recorder.keep(to_host(state.variables), validation.logits, Calibration())
+            recorder.save(state)
+        return len(trainer.rows)
 
     return work
 
 
+def steps_for(settings: Settings, spec: ModelSpec) -> Steps:
+    stage = recipe_of(settings, spec).stages[0]
+    optimiser = make_optimiser(stage.schedule, make_schedule(stage.schedule, 1000), stage.head_only)
+    return Steps(spec, spec.build(freeze_backbone=stage.head_only), stage, optimiser)
+
+
 def step(task: Task) -> Work:
-    config, model = _config(task), cxr_jax.create_model(task.model, CLASSES)
-    optimiser = make_optimiser(
-        config.train, make_schedule(config.train, 1000), model.freeze_backbone
-    )
-    steps = Steps(model, optimiser, Normalisation(), config.augment, compute_dtype("auto"))
+    steps = steps_for(_settings(task), _spec(task))
     state = replicate(steps.initial_state(_variables(task)))
     count = 1 if jax.default_backend() == "cpu" else STEPS_IN_A_GPU_CALL
     rows = np.arange(task.batch, dtype=np.int32)
@@ -89,33 +105,31 @@ def step(task: Task) -> Work:
 
 
 def infer(task: Task) -> Work:
-    spec = {
-        "name": task.model,
-        "head": "default",
-        "classes": list("abc"),
-        "image_size": task.size,
-        **Normalisation()._asdict(),
-    }
-    classifier = cxr_jax.Classifier(spec, _variables(task), dtype=compute_dtype("auto"))
+    spec = _spec(task)
+    predictor = Predictor(spec, _variables(task), dtype=compute_dtype("auto"))
     images = random_images(task)
     if task.variant != "plain":
-        return lambda: len(classifier.predict(list(images)))
-    plain = jax.jit(
-        lambda variables, x: classifier.model.apply(
-            variables, Normalisation().apply(x / 255), train=False
-        )
-    )
+        return lambda: len(predictor.predict(list(images)))
+
+    @jax.jit
+    def plain(variables: Variables, views: jax.Array) -> Any:
+        return predictor.model.apply(variables, spec.preprocessing.model_input(views), train=False)
 
     def work() -> int:
         with ops.plain_ops():
-            return len(np.asarray(plain(classifier.variables, images)))
+            return len(np.asarray(plain(predictor.variables, images)))
 
     return work
 
 
 def decode(task: Task) -> Work:
     paths = Path(task.folder, "large.txt").read_text().splitlines()
-    return lambda: len(np.stack(list(load_images(paths, task.size))))  # type: ignore[arg-type]
+    preprocessing = Preprocessing(task.size)
+
+    def view(path: str) -> np.ndarray:
+        return preprocessing.view(grey_pixels(path)).pixels
+
+    return lambda: len(np.stack(list(ordered_map(view, paths))))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from scripts.benchmarks.worker import Task
 
-Samples = dict[str, list[float]]
+OURS = "Ours"
+
+type Samples = dict[str, list[float]]
 
 
 class Contender(NamedTuple):
@@ -68,10 +70,8 @@ def seconds_of(jobs: Mapping[str, Callable[[], object]], rounds: int) -> Samples
 class Scoreboard:
     """A Markdown table, printed a row at a time. Ratios are to the best peer; above 1 we are ahead."""
 
-    def __init__(
-        self, title: str, ours: Sequence[str], others: Sequence[str], peers: Sequence[str]
-    ) -> None:
-        self._ours, self._columns, self._peers = ours, [*ours, *others, *peers], peers
+    def __init__(self, title: str, others: Sequence[str], peers: Sequence[str]) -> None:
+        self._columns, self._peers = [OURS, *others, *peers], peers
         print(
             f"\n| {' | '.join([title, *self._columns, 'Ratio'])} |\n|{' --- |' * (len(self._columns) + 2)}",
             flush=True,
@@ -91,5 +91,5 @@ class Scoreboard:
 
         scores = {name: 1 / value if lower_is_better else value for name, value in medians.items()}
         best = max((scores[name] for name in self._peers if name in scores), default=None)
-        ratios = " / ".join(f"{scores[name] / best:.2f}" for name in self._ours) if best else "–"
-        print(f"| {' | '.join([title, *map(cell, self._columns), ratios])} |", flush=True)
+        ratio = f"{scores[OURS] / best:.2f}" if best else "–"
+        print(f"| {' | '.join([title, *map(cell, self._columns), ratio])} |", flush=True)

@@ -16,8 +16,10 @@ from PIL import Image
 from cxr_jax import cli
 from cxr_jax.data.loading import open_source
 from cxr_jax.data.sources.phantom import CLASSES, make_phantom
+from cxr_jax.preprocess.preprocessing import Preprocessing
 from cxr_jax.process import tune_process
 from cxr_jax.training.batching import epoch_batches
+from cxr_jax.training.feeding import view_feed
 
 
 def write_images(folder: Path, count: int) -> None:
@@ -35,9 +37,9 @@ def stage(name: str, source: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         cli.main(["predict", "tests/fixtures/format1/export", source, "--plugin=tests/tiny.py"])
     tune_process()
-    data = open_source(source, 150)
+    data = open_source(source, Preprocessing(150))
     if name == "stream":
-        for _ in data.store.stream(list(epoch_batches(np.arange(len(data.examples)), 50, 0, 0))):
+        for _ in view_feed(data)(list(epoch_batches(np.arange(len(data)), 50, 0, 0))):
             pass
 
 

@@ -31,7 +31,7 @@ class Attention(nn.Module):
 
 class Trunk(nn.Module):
     def __init__(self, name: str) -> None:
-        from cxr_jax.pretrained import torch_models
+        from scripts import torch_models
 
         super().__init__()
         self.original = torch_models.original(name, pretrained=False)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cxr_jax.files import CHECKOUT
+from cxr_jax.files import CHECKOUT, Json
 from cxr_jax.papers.formats import Table
 from cxr_jax.papers.tables import NONE, NOT_RUN, mean_and_deviation
 from scripts.results.records import stored
@@ -15,7 +15,7 @@ PAGE = CHECKOUT / "docs" / "results.md"
 _HEADER = ["Row", "Published", "Measured", "95% interval", "Unseen", "Border", "Splits", "Time"]
 
 
-def _time(splits: list[dict[str, Any]], by_epoch: bool) -> str:
+def _time(splits: list[Json], by_epoch: bool) -> str:
     if by_epoch or any(split["seconds"] is None for split in splits):  # a resumed run has no total
         return f"{min(split['fastest_epoch_seconds'] for split in splits):.0f} s an epoch"
     first, *rest = (split["seconds"] for split in splits)

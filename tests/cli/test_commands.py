@@ -4,18 +4,16 @@ import sys
 import zipfile
 
 import pytest
-from PIL import Image
 
 import cxr_jax
 from cxr_jax.config import bundled_configs
-from cxr_jax.data.sources.phantom import write_phantoms
-from cxr_jax.files import read_csv, read_json, write_csv
+from cxr_jax.files import read_csv, read_json
 from tests.helpers import (
     ROOT,
     assert_identical_runs,
     finish,
+    launch,
     launch_training,
-    snapshot,
     tiny_config,
 )
 
@@ -74,6 +72,8 @@ def test_training_needs_no_tensorflow_and_gives_the_same_run(manifest, run, tmp_
         ("--config.model.weights=absent.safetensors", "absent.safetensors"),
         ("--config.model.name=inception_v3", "too small"),
         ("--config.seed", "needs a value"),
+        ("--num-processes=2", "need --coordinator"),
+        ("--workdir=gs://bucket/run", "is an address"),
     ],
 )
 def test_mistakes_give_one_clear_error_and_write_nothing(cli, packed, tmp_path, argument, message):
@@ -90,74 +90,12 @@ def test_mistakes_give_one_clear_error_and_write_nothing(cli, packed, tmp_path, 
     assert not (tmp_path / "run").exists()
 
 
-def test_other_peoples_folders_are_never_written_to(cli, manifest, own_run):
-    before = snapshot(own_run)
-    assert "not by a run" in cli("train", "--config=demo", "--workdir", manifest.parent)[2]
-    assert "is a run" in cli("evaluate", own_run, "--data", manifest, "--out", own_run)[2]
-    assert snapshot(own_run) == before
-
-
 def test_predict_scores_the_good_files_and_names_the_bad(cli, run, own_manifest):
     bad = own_manifest.parent / "images" / "clear" / "bad.png"
     bad.write_text("no")
     status, out, err = cli("predict", run, own_manifest.parent / "images")
     assert (status, len(out.splitlines())) == (1, 73)
     assert str(bad) in err
-
-
-def test_evaluate_repeats_the_runs_own_result(cli, run, tmp_path):
-    assert cli("evaluate", run, "--out", tmp_path)[0] == 0
-    assert read_json(tmp_path / "metrics.json") == read_json(run / "metrics.json")
-
-
-def test_evaluate_leaves_out_copies_of_training_images(cli, run, tmp_path):
-    rows = []
-    for n, row in enumerate(read_csv(run / "split.csv")):
-        Image.open(row["path"]).save(tmp_path / f"{n}.jpg", quality=95 if n % 2 else 100)
-        rows.append([f"{n}.jpg", row["label"].upper()])
-    write_csv(tmp_path / "m.csv", ["path", "label"], rows)
-    metrics = cxr_jax.evaluate(run, tmp_path / "m.csv")
-    assert (
-        metrics["n"]
-        == read_json(run / "metrics.json")["n"]
-        == 72 - metrics["left_out"]["trained_on"]
-    )
-
-
-def test_classes_are_matched_by_name(cli, run, tmp_path):
-    images = write_phantoms(tmp_path / "other", 12, seed=5, shape=(48, 48)).parent / "images"
-    (images / "focal").rename(images / "nodule")
-    assert "--map-label" in cli("evaluate", run, "--data", images)[2]
-    assert (
-        cli(
-            "evaluate",
-            run,
-            "--data",
-            images,
-            "--map-label=nodule=focal",
-            "--map-label=clear=",
-            "--out",
-            tmp_path / "out",
-        )[0]
-        == 0
-    )
-    assert {
-        label: row["n"]
-        for label, row in read_json(tmp_path / "out" / "metrics.json")["per_class"].items()
-    } == {"clear": 0, "diffuse": 4, "focal": 4}
-
-
-def test_explain_keeps_namesakes_apart(cli, run, manifest, tmp_path):
-    paths = [
-        manifest.parent / folder / "phantom_00004.png" for folder in ("images/focal", "masks/lung")
-    ]
-    status, out, _ = cli("explain", run, *paths, "--out", tmp_path, "--arrays")
-    assert status == 0
-    assert (
-        len({Image.open(path).tobytes() for path in out.splitlines()})
-        == len(list(tmp_path.glob("*.npz")))
-        == 2
-    )
 
 
 def test_compare_pairs_runs_and_refuses_other_test_images(cli, run, packed, tmp_path):
@@ -171,6 +109,24 @@ def test_compare_pairs_runs_and_refuses_other_test_images(cli, run, packed, tmp_
     assert "McNemar" in cli("compare", run, short.workdir)[1]
     other = cxr_jax.train(tiny_config(packed, train__epochs=1, seed=1), tmp_path / "other")
     assert "different test images" in cli("compare", run, other.workdir)[2]
+
+
+def test_a_ctrl_c_that_a_library_swallows_still_ends_the_command(tmp_path):
+    plugin = tmp_path / "swallows.py"
+    plugin.write_text(
+        "import signal, time\n"
+        "try: signal.raise_signal(signal.SIGINT)\n"
+        "except KeyboardInterrupt: time.sleep(300)\n"
+    )
+    reset = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    _, messages = finish(launch("export", "run", "--out=x", "--plugin", plugin, prelude=reset), 130)
+    assert messages == "Interrupted.\n"
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(cxr_jax, name) for name in cxr_jax.__all__)
+    code = "import cxr_jax; cxr_jax.ops.plain_ops, cxr_jax.ops.conv, cxr_jax.recipes.gentle"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 
 def test_help_imports_nothing_heavy():

@@ -2,12 +2,36 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax as scipy_softmax
 from sklearn import metrics as reference
 
-from cxr_jax.evaluation.calibration import calibration, fit_temperature, softmax, threshold_for
+from cxr_jax.data.examples import Example
+from cxr_jax.evaluation import intervals, scoring
 from cxr_jax.evaluation.comparison import mcnemar
-from cxr_jax.evaluation.intervals import headline_intervals
-from cxr_jax.evaluation.metrics import HEADLINE, classification_metrics, headline_metrics
+from cxr_jax.evaluation.predictions import Predictions
+from cxr_jax.tasks.calibration import Calibration, threshold_for
+from cxr_jax.tasks.single_label import SingleLabel
+
+HEADLINE = ("accuracy", "balanced_accuracy", "macro_f1", "mcc", "auc")
+
+
+def softmax(logits, temperature=1):
+    return scipy_softmax(logits / temperature, -1)
+
+
+def predictions_of(labels, probabilities, classes="abcde", patients=None):
+    task = SingleLabel(tuple(classes[: probabilities.shape[1]]))
+    patients = [""] * len(labels) if patients is None else patients
+    examples = [Example("", task.classes[c], str(p)) for c, p in zip(labels, patients, strict=True)]
+    return Predictions(task, examples, probabilities, probabilities.argmax(-1))
+
+
+def classification_metrics(labels, probabilities, classes="abcde"):
+    return scoring.point_metrics(predictions_of(labels, probabilities, classes))
+
+
+def headline_intervals(labels, probabilities, patients):
+    return intervals.headline_intervals(predictions_of(labels, probabilities, patients=patients))
 
 
 @given(st.integers(0, 999), st.integers(2, 5), st.integers(0, 60))
@@ -66,7 +90,7 @@ def correlated_sample(rng, patients):
 def test_intervals_cover_95_percent_with_correlated_images():
     rng = np.random.default_rng(0)
     labels, probabilities, _ = correlated_sample(rng, 200_000)
-    truth = headline_metrics(labels, probabilities, np.ones(len(labels)))
+    truth = classification_metrics(labels, probabilities)
     trials = [headline_intervals(*correlated_sample(rng, 100)) for _ in range(300)]
     coverage = {
         name: np.mean([t[name][0] <= truth[name] <= t[name][1] for t in trials])
@@ -78,18 +102,21 @@ def test_intervals_cover_95_percent_with_correlated_images():
 
 def test_a_perfect_score_on_few_patients_is_not_certain():
     labels = np.arange(20) % 2
-    intervals = headline_intervals(labels, np.eye(2)[labels], np.arange(20))
-    assert intervals["accuracy"] == pytest.approx([0.8316, 1], abs=1e-4)  # Clopper and Pearson's
-    assert all(low < 0.9 for low, _ in intervals.values())
+    bounds = headline_intervals(labels, np.eye(2)[labels], np.arange(20))
+    assert bounds["accuracy"] == pytest.approx([0.8316, 1], abs=1e-4)  # Clopper and Pearson's
+    assert all(low < 0.9 for low, _ in bounds.values())
 
 
 def test_temperature_recovers_overconfidence():
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 1.5, (4000, 3))
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(-1)
-    temperature = fit_temperature(3 * logits, labels)
+    temperature = Calibration.fit(SingleLabel(tuple("abc")), 3 * logits, labels, 0.95).temperature
     assert temperature == pytest.approx(3, rel=0.06)
-    before, after = (calibration(softmax(3 * logits, t), labels) for t in (1, temperature))
+    before, after = (
+        classification_metrics(labels, softmax(3 * logits, t))["calibration"]
+        for t in (1, temperature)
+    )
     assert after["ece"] < 0.03 < 0.15 < before["ece"]
     assert after["brier"] == pytest.approx(
         reference.brier_score_loss(labels, softmax(3 * logits, temperature))

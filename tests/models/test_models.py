@@ -8,13 +8,14 @@ from flax.traverse_util import unflatten_dict
 from safetensors.numpy import save_file
 
 from cxr_jax import UserError, create_model, register_backbone
-from cxr_jax.models import ARCHITECTURES, HEADS
-from cxr_jax.pretrained import fetching
-from cxr_jax.pretrained.catalog import CATALOG
-from cxr_jax.pretrained.initial import pretrained_variables
-from cxr_jax.pretrained.porter import port, torch_shapes, variable_shapes
+from cxr_jax.models.heads import HEADS
+from cxr_jax.models.pretrained import fetching
+from cxr_jax.models.pretrained.initial import load_pretrained
+from cxr_jax.models.pretrained.porter import port, torch_shapes, variable_shapes
+from cxr_jax.models.registry import ARCHITECTURES, CATALOG
 from tests.helpers import assert_close, normal
 from tests.models.golden import GOLDEN, digest, golden_input, seeded_tensor
+from tests.models.pinned import PINNED, measure
 
 # Three classes at 150 px, without batch statistics.
 PARAMETERS = {
@@ -77,12 +78,12 @@ def test_counts_that_the_papers_and_their_authors_give():
 def seeded(name):
     return {
         key: seeded_tensor(key, shape)
-        for key, shape in torch_shapes(variable_shapes(ARCHITECTURES[name].backbone())).items()
+        for key, shape in torch_shapes(variable_shapes(CATALOG[name].backbone())).items()
     }
 
 
 def assert_golden(name, kind, variables):
-    backbone = ARCHITECTURES[name].backbone()
+    backbone = CATALOG[name].backbone()
     apply = jax.jit(lambda v, x: backbone.apply(v, x, train=False))
     ours, theirs = (
         digest(apply(unflatten_dict(variables, sep="/"), golden_input())),
@@ -96,13 +97,21 @@ def assert_golden(name, kind, variables):
 
 @pytest.mark.parametrize("name", CATALOG)
 def test_backbones_match_pytorch_on_seeded_weights(name):
-    assert_golden(name, "seeded", port(seeded(name), ARCHITECTURES[name].backbone(), name))
+    assert_golden(name, "seeded", port(seeded(name), CATALOG[name].backbone(), name))
 
 
 def test_downloaded_weights_match_timm(real_data):
-    assert_golden(
-        "vgg16", "imagenet", fetching.read_ported("vgg16", fetching.locate("vgg16", "imagenet"))
-    )
+    variables, origin = fetching.load_weights(CATALOG["vgg16"], "imagenet")
+    assert_golden("vgg16", "imagenet", variables)
+    assert origin.sha256 == CATALOG["vgg16"].sha256
+
+
+@pytest.mark.parametrize("name", json.loads(PINNED.read_text()))
+def test_what_stored_runs_depend_on_has_not_moved(name):
+    pinned, ours = json.loads(PINNED.read_text())[name], measure(name)
+    assert ours["names_and_shapes"] == pinned["names_and_shapes"]
+    assert_close(np.array(ours["logits"]), np.array(pinned["logits"]), 1e-3)
+    assert ARCHITECTURES[name].normalisation == (tuple(pinned["mean"]), tuple(pinned["std"]))
 
 
 @pytest.mark.parametrize("head", HEADS)
@@ -137,7 +146,7 @@ def test_stored_linear_heads_keep_their_meaning(name, statistics, frequency, cos
 def test_renets_start_from_vgg16_in_the_same_block_and_position(tmp_path):
     tensors = seeded("vgg16")
     save_file(tensors, tmp_path / "vgg16.safetensors")
-    variables = pretrained_variables(create_model("renet1", 2), "renet1", str(tmp_path))
+    variables = load_pretrained(create_model("renet1", 2), "renet1", str(tmp_path)).variables
     assert len(variables) == 16
     np.testing.assert_array_equal(
         variables["params/backbone/features.17/kernel"],
@@ -150,14 +159,14 @@ def test_each_trunk_of_a_pyramid_gets_its_own_weights(tmp_path):
     for name in ("resnet18", "convnext_tiny"):
         tensors[name] = seeded(name)
         save_file(tensors[name], tmp_path / f"{name}.safetensors")
-    variables = pretrained_variables(model, "pyramid_duo", str(tmp_path))
+    variables = load_pretrained(model, "pyramid_duo", str(tmp_path)).variables
     assert set(variables) == {key for key in variable_shapes(model) if "/backbone/" in key}
     np.testing.assert_array_equal(
         variables["params/backbone/convnext_tiny/stages.1.blocks.2.gamma"],
         tensors["convnext_tiny"]["stages.1.blocks.2.gamma"],
     )
     with pytest.raises(UserError, match="several trunks"):
-        pretrained_variables(model, "pyramid_duo", str(tmp_path / "resnet18.safetensors"))
+        load_pretrained(model, "pyramid_duo", str(tmp_path / "resnet18.safetensors"))
 
 
 def test_porting_fails_on_any_mismatch():
@@ -173,11 +182,11 @@ def test_porting_fails_on_any_mismatch():
 def test_missing_or_altered_weights_are_errors(tmp_path, monkeypatch):
     monkeypatch.setattr(fetching, "WEIGHTS_FOLDER", tmp_path)
     with pytest.raises(UserError, match=r"weights/googlenet\.safetensors"):
-        fetching.locate("googlenet", "imagenet")
+        fetching.load_weights(CATALOG["googlenet"], "imagenet")
     (tmp_path / "altered").write_text("x")
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: tmp_path / "altered")
     with pytest.raises(UserError, match="SHA-256"):
-        fetching.download("resnet18")
+        fetching.download(CATALOG["resnet18"])
 
 
 def test_built_in_names_cannot_be_replaced():

@@ -1,23 +1,24 @@
-import dataclasses
-
 import jax
 import numpy as np
 import pytest
+from PIL import Image
 
 import cxr_jax
 from cxr_jax.data.loading import open_source
 from cxr_jax.files import read_csv
-from cxr_jax.models.network import Normalisation
-from cxr_jax.pretrained.initial import initial_variables
+from cxr_jax.models.pretrained.initial import initial_variables
+from cxr_jax.preprocess.preprocessing import Normalisation, Preprocessing
 from cxr_jax.runs.folder import RunFolder
-from cxr_jax.training import loop, summaries
+from cxr_jax.training.features import FeatureExtractor
+from cxr_jax.workflows.compare import saved_predictions
 from tests.helpers import (
     assert_close,
     assert_identical_runs,
+    ctrl_c,
     final_trees,
-    finish,
-    free_port,
-    launch_training,
+    finish_all,
+    launch_hosts,
+    when_logged,
 )
 
 
@@ -36,7 +37,7 @@ def frozen_run(manifest, tmp_path_factory):
 
 
 def test_it_is_an_ordinary_run(frozen_run, tmp_path):
-    saved = RunFolder(frozen_run).predictions()
+    saved = saved_predictions(RunFolder(frozen_run))
     paths = [e.path for e in saved.examples]
     for folder in (frozen_run, cxr_jax.export(frozen_run, tmp_path / "export")):
         classifier = cxr_jax.restore(folder)
@@ -46,71 +47,86 @@ def test_it_is_an_ordinary_run(frozen_run, tmp_path):
     assert "validation parts together" in (frozen_run / "report.html").read_text()
 
 
-def test_features_computed_once_train_the_same_head(manifest, frozen_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "augments", lambda _: True)
-    cxr_jax.train(frozen_config(manifest), tmp_path / "run")
+def test_features_computed_once_train_the_same_head(manifest, frozen_run, tmp_path):
+    # Any augmentation sends every batch through the backbone.
+    cxr_jax.train(frozen_config(manifest, **{"augment.intensity": 1e-9}), tmp_path / "run")
     assert_close(final_trees(tmp_path / "run")["last"], final_trees(frozen_run)["last"], 2e-3)
 
 
 def test_scaling_sees_training_and_after_the_refit_validation_but_never_test(manifest, frozen_run):
     trees, run = final_trees(frozen_run), RunFolder(frozen_run)
-    data = open_source(str(manifest), 24, tfds=False)
-    rows = summaries.Summaries(cxr_jax.restore(frozen_run).model, Normalisation(), data, 24).of(
-        trees["last"]["variables"]
-    )
-    parts = np.array([e.part for e in run.examples()[0]])
+    predictor = cxr_jax.restore(frozen_run)
+    extractor = FeatureExtractor(predictor.model, Preprocessing(24), predictor.variables)
+    rows = extractor.table(open_source(str(manifest), Preprocessing(24)))
+    parts = np.array([image.part for image in run.split().images])
     for name, seen in (("last", parts == "train"), ("best", parts != "test")):
         assert_close(trees[name]["variables"]["scaling"]["head"]["centre"][0], rows[seen].mean(0))
 
 
-def test_a_broken_run_ends_with_the_same_refit(manifest, frozen_run, tmp_path, monkeypatch):
-    end_epoch = loop.Trainer._end_epoch
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            loop.Trainer,
-            "_end_epoch",
-            lambda self, state, step, recorder: (
-                end_epoch(self, state, step, recorder) if step <= self.steps_per_epoch else 1 / 0
-            ),
-        )
-        with pytest.raises(ZeroDivisionError):
-            cxr_jax.train(frozen_config(manifest), tmp_path / "run")
+@pytest.mark.parametrize("epoch", [2, 4])
+def test_a_broken_run_ends_with_the_same_refit(manifest, frozen_run, tmp_path, epoch):
+    with when_logged(f"Epoch {epoch}/", ctrl_c), pytest.raises(KeyboardInterrupt):
+        cxr_jax.train(frozen_config(manifest), tmp_path / "run")
     cxr_jax.train(frozen_config(manifest), tmp_path / "run")
     assert_identical_runs(tmp_path / "run", frozen_run)
 
 
 def test_two_hosts_with_two_devices_each_refit_the_same_head(packed, tmp_path):
     config = frozen_config(packed, **{"train.batch_size": 7})
-    options = [f"--coordinator=127.0.0.1:{free_port()}", "--num-processes=2"]
-    processes = [
-        launch_training(
-            config, tmp_path / "run", *options, f"--process-id={n}", JAX_NUM_CPU_DEVICES="2"
-        )
-        for n in (0, 1)
-    ]
-    try:
-        assert "4 × cpu" in finish(processes[0])[1]
-        finish(processes[1])
-    finally:
-        processes[1].kill()
+    processes = launch_hosts([config, config], tmp_path / "run", JAX_NUM_CPU_DEVICES="2")
+    assert "4 × cpu" in finish_all(processes)[0]
     cxr_jax.train(config, tmp_path / "alone")
     assert_close(final_trees(tmp_path / "run"), final_trees(tmp_path / "alone"), 2e-3)
 
 
+def tiny_extractor(change=lambda leaf: leaf, normalisation=None):
+    model = cxr_jax.create_model("tiny", 3, head="statistics")
+    variables = jax.tree.map(change, initial_variables(model, 24, 0, {}))
+    return FeatureExtractor(model, Preprocessing(24, normalisation or Normalisation()), variables)
+
+
 def test_cached_features_follow_the_weights_the_program_and_the_pictures(packed):
-    data, model = open_source(str(packed), 24), cxr_jax.create_model("tiny", 3, head="statistics")
-    variables, usual = initial_variables(model, 24, 0, {}), Normalisation()
+    data = open_source(str(packed), Preprocessing(24))
+    usual = tiny_extractor().table(data)
+    assert not np.allclose(tiny_extractor(change=lambda leaf: leaf + 1).table(data), usual)
+    assert not np.allclose(
+        tiny_extractor(normalisation=Normalisation((0, 0, 0))).table(data), usual
+    )
+    np.testing.assert_array_equal(tiny_extractor().table(data.select([7, 3])), usual[[7, 3]])
 
-    def file(variables=variables, normalisation=usual, data=data):
-        return summaries.Summaries(model, normalisation, data, 24).of(variables).filename
 
-    others = [
-        file(variables=jax.tree.map(lambda leaf: leaf + 1, variables)),
-        file(normalisation=Normalisation(mean=(0, 0, 0))),
-        file(data=dataclasses.replace(data, facts=data.facts[::-1])),
-    ]
-    assert file() == file()
-    assert len({file(), *others}) == 4
+def test_damaged_and_missing_cache_entries_are_made_again(manifest, own_cache):
+    def everything():
+        data = open_source(str(manifest), Preprocessing(24))
+        return data.pictures, data.thumbnails, list(data.views()), tiny_extractor().table(data)
+
+    before = everything()
+    for number, path in enumerate(sorted(own_cache.glob("entries/*/*/*"))):
+        if number % 3 == 0:
+            path.unlink()
+        elif number % 3 == 1:
+            path.write_bytes(path.read_bytes()[:10].ljust(path.stat().st_size, b"\0"))
+    np.testing.assert_equal(everything(), before)
+
+
+def test_one_more_image_costs_one_decoding_and_one_pass(tmp_path, own_cache, monkeypatch):
+    def add(number):
+        pixels = np.random.default_rng(number).integers(0, 256, (30, 30), np.uint8)
+        (tmp_path / "data" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(tmp_path / "data" / "ab"[number % 2] / f"{number}.png")
+
+    def features():
+        return tiny_extractor().table(open_source(str(tmp_path / "data"), Preprocessing(24)))
+
+    for number in range(1000):
+        add(number)
+    features()
+    add(1000)
+    opened, passes, open_image = [], [], Image.open
+    monkeypatch.setattr(Image, "open", lambda *a, **k: opened.append(a) or open_image(*a, **k))
+    with when_logged("Computing the backbone's features of 1 images", lambda: passes.append(1)):
+        assert len(features()) == 1001
+    assert (len(opened), len(passes)) == (1, 1)
 
 
 @pytest.mark.slow

@@ -5,37 +5,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cxr_jax
-from cxr_jax.config import bundled_configs, flatten
-from cxr_jax.models.network import Normalisation
+from cxr_jax.config import bundled_configs, flatten, make_settings
+from cxr_jax.models.spec import ModelSpec
+from cxr_jax.preprocess.preprocessing import Preprocessing
 from cxr_jax.runs.folder import RunFolder
+from cxr_jax.tasks.single_label import SingleLabel
 from cxr_jax.training.batching import Layout, epoch_batches
-from cxr_jax.training.loop import class_weights
-from cxr_jax.training.optimisers import make_optimiser, make_schedule
-from cxr_jax.training.step import Batch, Steps, replicate, to_host
-from scripts.benchmarks.ours import drawn_variables
+from cxr_jax.training.optimisers import make_schedule
+from cxr_jax.training.stages import recipe_for
+from cxr_jax.training.step import Batch, replicate, to_host
+from scripts.benchmarks.ours import drawn_variables, steps_for
 from tests.helpers import (
     assert_close,
     final_trees,
     finish,
-    free_port,
     launch_training,
+    sgd_config,
     tiny_config,
-    wait_until,
 )
-
-
-def sgd_config(source, **overrides):
-    """Adam would blow rounding errors up to whole steps."""
-    return tiny_config(
-        source, **{"train.optimizer": "sgd", "train.batch_size": 7, "train.epochs": 2, **overrides}
-    )
-
-
-@pytest.fixture(scope="module")
-def one_device(packed, tmp_path_factory):
-    return final_trees(
-        cxr_jax.train(sgd_config(packed), tmp_path_factory.mktemp("one") / "run").workdir
-    )["last"]
 
 
 @given(st.integers(1, 60), st.integers(1, 13), st.integers(1, 5), st.integers(1, 3))
@@ -53,37 +40,6 @@ def test_any_number_of_devices_takes_the_same_steps(packed, one_device, tmp_path
     assert f"{devices} × cpu" in messages
     assert_close(final_trees(tmp_path / "run")["last"], one_device)
     assert cxr_jax.restore(tmp_path / "run").predict(np.eye(24)).shape == (1, 3)
-
-
-def test_two_hosts_match_one_and_resume_after_one_is_killed(packed, one_device, tmp_path):
-    workdir = tmp_path / "run"
-
-    def start(prelude=""):
-        options = [f"--coordinator=127.0.0.1:{free_port()}", "--num-processes=2"]
-        config = sgd_config(packed, train__checkpoint_seconds=0)
-        return [
-            launch_training(config, workdir, *options, f"--process-id={n}", prelude=prelude)
-            for n in (0, 1)
-        ]
-
-    stall = """
-import time, cxr_jax.training.loop as loop
-loop.Trainer._end_epoch = lambda *_: time.sleep(400)
-"""
-    first, second = start(stall)
-    try:
-        wait_until((workdir / "checkpoints" / "3").exists, first)
-    finally:
-        for process in (second, first):
-            process.kill()
-            process.communicate()
-    first, second = start()
-    try:
-        assert "Resuming" in finish(first)[1]
-        finish(second)
-    finally:
-        second.kill()
-    assert_close(final_trees(workdir)["last"], one_device)
 
 
 def test_several_steps_in_a_dispatch_change_nothing(packed, one_device, tmp_path):
@@ -120,17 +76,21 @@ def test_paper_1_schedule():
 
 
 def test_imbalanced_classes_are_weighted_except_in_a_papers_protocol():
-    labels = np.array([0] * 30 + [1] * 10)
-    np.testing.assert_allclose(class_weights(cxr_jax.load_config("demo"), labels), [2 / 3, 2])
-    assert (class_weights(cxr_jax.load_config("attn_vgg16_d1"), labels) == 1).all()
+    def weights(name):
+        stage = recipe_for(make_settings(cxr_jax.load_config(name)), frozen=False).stages[0]
+        return stage.class_weights(np.eye(2, dtype=bool)[[0] * 30 + [1] * 10])
+
+    np.testing.assert_allclose(weights("demo"), [2 / 3, 2])
+    assert (weights("attn_vgg16_d1") == 1).all()
 
 
 def one_step(config, size, dtype="float32"):
-    model = cxr_jax.create_model(
-        config.model.name, 2, head=config.model.head, freeze_backbone=config.model.freeze_backbone
+    # With augmentation, a frozen backbone is part of the step too.
+    settings = make_settings(config, {"train.precision": dtype, "augment.flip_horizontal": True})
+    steps = steps_for(
+        settings, ModelSpec.of(settings.model, SingleLabel(("a", "b")), Preprocessing(size))
     )
-    optimiser = make_optimiser(config.train, make_schedule(config.train, 9), model.freeze_backbone)
-    steps = Steps(model, optimiser, Normalisation(), config.augment, dtype)
+    model = steps.model
     before = drawn_variables(model, size)
     images = np.random.default_rng(0).integers(0, 256, (1, 1, 2, size, size), np.uint8)
     rows = np.array([[[0, 1]]], np.int32)

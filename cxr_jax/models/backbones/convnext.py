@@ -1,9 +1,12 @@
 """ConvNeXt-Tiny (Liu et al. 2022), through any of its stages, without stochastic depth."""
 
+from functools import partial
+
 import flax.linen as nn
 import jax
 
 from cxr_jax.models.layers import Staged, conv
+from cxr_jax.models.pretrained.weights import Weights
 
 CONVNEXT_TINY = (3, 3, 9, 3)
 
@@ -51,3 +54,14 @@ class ConvNeXt(Staged):
 
     def stages(self, x: jax.Array, *, train: bool) -> list[jax.Array]:
         return self.stages_and_hidden(x, train=train)[0]
+
+
+CONVNEXT_TINY_WEIGHTS = Weights(
+    name="convnext_tiny",
+    backbone=partial(ConvNeXt, CONVNEXT_TINY),
+    origin="timm/convnext_tiny.fb_in22k",
+    licence="Apache-2.0",
+    unused=("head.",),
+    revision="342f2588bb2ea79d793d0712c9be16ec6ae0149a",
+    sha256="2b40f8d53b566a8c08c0c75f93ff5ac6fa33bd213afb27ee40766af7ffe5943b",
+)

@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax
 
 from cxr_jax.models.layers import Normalised, conv
+from cxr_jax.models.pretrained.weights import Weights
 
 # Blocks, output width, window and first stride of each stage.
 _STAGES = (
@@ -51,3 +52,14 @@ class EfficientNetB0(nn.Module):
                     layers, x, f"blocks.{stage}.{n}", width, window, 1 if n else stride, stage > 0
                 )
         return layers.conv(x, ("conv_head", "bn2"), 1280, then=nn.swish)
+
+
+EFFICIENTNET_B0_WEIGHTS = Weights(
+    name="efficientnet_b0",
+    backbone=EfficientNetB0,
+    origin="timm/efficientnet_b0.ra_in1k",
+    licence="Apache-2.0",
+    unused=("classifier.",),
+    revision="1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
+    sha256="d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd",
+)

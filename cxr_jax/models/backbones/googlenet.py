@@ -9,6 +9,7 @@ from cxr_jax.models.backbones.branches import (
     Unit,
     join,
 )
+from cxr_jax.models.pretrained.weights import CENTRED, Weights
 
 # Widths: the 1×1 branch, the two layers of each 3×3 branch, and the pooled branch.
 _BLOCKS = {
@@ -42,3 +43,13 @@ class GoogLeNet(nn.Module):
                 b.chain(ops.max_pool(x, 3, 1, 1), "branch4.1", Unit(widths[5])),
             )
         return x
+
+
+GOOGLENET_WEIGHTS = Weights(
+    name="googlenet",
+    backbone=GoogLeNet,
+    origin="torchvision/googlenet",
+    licence="BSD-3-Clause",
+    unused=("fc.", "aux1.", "aux2."),
+    normalisation=CENTRED,
+)

@@ -17,6 +17,7 @@ from cxr_jax.models.backbones.branches import (
     join,
 )
 from cxr_jax.models.layers import conv
+from cxr_jax.models.pretrained.weights import CENTRED, Weights
 
 Chains = Sequence[Sequence[Unit]]
 
@@ -59,3 +60,15 @@ class InceptionResNetV2(nn.Module):
         for n in range(9):
             x = ops.relu(_residual(root.at(f"repeat_2.{n}"), x, _COARSE, 0.2))
         return root.chain(_residual(root.at("block8"), x, _COARSE, 1), "conv2d_7b", Unit(1536))
+
+
+INCEPTION_RESNET_V2_WEIGHTS = Weights(
+    name="inception_resnet_v2",
+    backbone=InceptionResNetV2,
+    origin="timm/inception_resnet_v2.tf_in1k",
+    licence="Apache-2.0",
+    unused=("classif.",),
+    normalisation=CENTRED,
+    revision="836b07d7d599da247de92f148c7a07fda18afced",
+    sha256="dbea26b13a5fc8351919fed6a94222c0577ce324b2765fd081a798f837ca9d72",
+)

@@ -14,6 +14,7 @@ from cxr_jax.models.backbones.branches import (
     halving,
     join,
 )
+from cxr_jax.models.pretrained.weights import CENTRED, Weights
 
 _STEM = ("Conv2d_1a_3x3", "Conv2d_2a_3x3", "Conv2d_2b_3x3", "Conv2d_3b_1x1", "Conv2d_4a_3x3")
 
@@ -77,3 +78,15 @@ class InceptionV3(nn.Module):
             ops.max_pool(x, 3, 2),
         )
         return _coarse(root.at("Mixed_7c"), _coarse(root.at("Mixed_7b"), x))
+
+
+INCEPTION_V3_WEIGHTS = Weights(
+    name="inception_v3",
+    backbone=InceptionV3,
+    origin="timm/inception_v3.tv_in1k",
+    licence="Apache-2.0",
+    unused=("fc.", "AuxLogits."),
+    normalisation=CENTRED,
+    revision="393d84cc85c467d8fbc0dc81a65c04e87a32572c",
+    sha256="9c452c63a67fd03a38a78c401ba12d4be0e926df63c93403de3a29f6df20fefb",
+)

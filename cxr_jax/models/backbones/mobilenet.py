@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax
 
 from cxr_jax.models.layers import Normalised
+from cxr_jax.models.pretrained.weights import CENTRED, Weights
 
 _DEPTHS = (1, 2, 2, 6, 2)
 
@@ -21,3 +22,13 @@ class MobileNet(nn.Module):
                 )
                 x = layers.conv(x, (f"{name}.conv_pw", f"{name}.bn2"), 64 << stage, then=nn.relu6)
         return x
+
+
+MOBILENET_WEIGHTS = Weights(
+    name="mobilenet",
+    backbone=MobileNet,
+    origin="timm/mobilenetv1_100.ra4_e3600_r224_in1k",
+    licence="Apache-2.0",
+    unused=("classifier.",),
+    normalisation=CENTRED,
+)

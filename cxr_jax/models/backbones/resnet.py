@@ -1,10 +1,13 @@
 """ResNet (He et al. 2016), with a bottleneck's stride on its 3×3 convolution."""
 
+from functools import partial
+
 import flax.linen as nn
 import jax
 
 from cxr_jax import ops
 from cxr_jax.models.layers import Normalised, Staged
+from cxr_jax.models.pretrained.weights import Weights
 
 
 class ResNet(Staged):
@@ -49,3 +52,25 @@ class ResNet(Staged):
                 )
             outputs.append(x)
         return outputs
+
+
+RESNET18_WEIGHTS = Weights(
+    name="resnet18",
+    backbone=partial(ResNet, (2, 2, 2, 2), bottleneck=False),
+    origin="timm/resnet18.tv_in1k",
+    licence="BSD-3-Clause",
+    unused=("fc.",),
+    revision="bbd144b3e5565108aad885f145491d11bc6ce807",
+    sha256="694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81",
+)
+
+
+RESNET50_WEIGHTS = Weights(
+    name="resnet50",
+    backbone=partial(ResNet, (3, 4, 6, 3), bottleneck=True),
+    origin="timm/resnet50.tv_in1k",
+    licence="BSD-3-Clause",
+    unused=("fc.",),
+    revision="78f3ecfdb38e06d9b8397f662e7ab8fee96026fa",
+    sha256="5d061a3c593d795bfe682d9b152bafbcf550579873492def3515b46db1189888",
+)

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from cxr_jax import ops
 from cxr_jax.models.layers import conv
+from cxr_jax.models.pretrained.weights import Weights
 
 _FIRE_WIDTHS = {3: 16, 4: 16, 6: 32, 7: 32, 9: 48, 10: 48, 11: 64, 12: 64}
 _POOL_BEFORE = (3, 6, 9)
@@ -24,3 +25,12 @@ class SqueezeNet(nn.Module):
             ]
             x = ops.relu(jnp.concatenate(expanded, -1))
         return x
+
+
+SQUEEZENET_WEIGHTS = Weights(
+    name="squeezenet",
+    backbone=SqueezeNet,
+    origin="torchvision/squeezenet1_1",
+    licence="BSD-3-Clause",
+    unused=("classifier.",),
+)

@@ -5,6 +5,7 @@ import jax
 
 from cxr_jax import ops
 from cxr_jax.models.layers import Normalised, conv
+from cxr_jax.models.pretrained.weights import CENTRED, Weights
 
 # The widths of each block's separable convolutions. Those with two end in a pool.
 _BLOCKS = ((128, 128), (256, 256), (728, 728), *[(728, 728, 728)] * 8, (728, 1024))
@@ -38,3 +39,13 @@ class Xception(nn.Module):
             x = _block(layers, x, number, widths)
         x = ops.relu(_separable(layers, x, "conv3", "bn3", 1536))
         return ops.relu(_separable(layers, x, "conv4", "bn4", 2048))
+
+
+XCEPTION_WEIGHTS = Weights(
+    name="xception",
+    backbone=Xception,
+    origin="timm/legacy_xception.tf_in1k",
+    licence="Apache-2.0",
+    unused=("fc.",),
+    normalisation=CENTRED,
+)

@@ -1,0 +1,127 @@
+"""Whether Grad-CAM points at the lungs and the lesions, and whether it depends on the weights."""
+
+import logging
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from cxr_jax.data.dataset import Dataset
+from cxr_jax.data.decode import read_mask
+from cxr_jax.data.examples import MASK_COLUMNS
+from cxr_jax.errors import BadImage
+from cxr_jax.files import Json
+from cxr_jax.inference.predictor import Predictor
+from cxr_jax.preprocess.preprocessing import View
+from cxr_jax.preprocess.resizing import resize_mask
+
+log = logging.getLogger(__name__)
+
+_RANDOMISED_IMAGES = 8
+
+
+class _Trial(NamedTuple):
+    score: float | None  # None for an empty map
+    chance: float  # the mask's share of the image
+
+
+def _lung_share(heat: np.ndarray, mask: np.ndarray) -> float:
+    return float(heat[mask].sum() / heat.sum())
+
+
+def _points_at(heat: np.ndarray, mask: np.ndarray) -> float:
+    return float(mask[heat == heat.max()].mean())  # a flat peak hits in part
+
+
+_MEASURES = dict(zip(MASK_COLUMNS, (_lung_share, _points_at), strict=True))
+
+
+def _summary(trials: list[_Trial], *, empty_misses: bool) -> Json | None:
+    if not trials:
+        return None
+    empty = sum(trial.score is None for trial in trials)
+    counted = [trial for trial in trials if empty_misses or trial.score is not None]
+    return {
+        "n": len(trials),
+        "empty_maps": empty,
+        "score": float(np.mean([trial.score or 0 for trial in counted])) if counted else None,
+        "chance": float(np.mean([trial.chance for trial in counted])) if counted else None,
+    }
+
+
+def _masks_of(metadata: dict[str, str]) -> dict[str, str]:
+    return {column: metadata[column] for column in MASK_COLUMNS if metadata.get(column)}
+
+
+def mask_scores(predictor: Predictor, data: Dataset) -> Json:
+    """Scores of the true class's map, on the images that have masks.
+
+    An empty map misses in the pointing game, and has no share of heat to count.
+    """
+    masked = data.select(row for row, e in enumerate(data.examples) if _masks_of(e.metadata))
+    targets = [predictor.class_index(label) for label in masked.labels]
+    explanations = predictor.explain_views(map(View, masked.views()), targets)
+    shape = (predictor.spec.preprocessing.size,) * 2
+    trials: dict[str, list[_Trial]] = {column: [] for column in MASK_COLUMNS}
+    unreadable = 0
+    for example, explanation in zip(masked.examples, explanations, strict=True):
+        heat = explanation.map_at("gradcam", shape)
+        for column, path in _masks_of(example.metadata).items():
+            try:
+                mask = resize_mask(read_mask(path), shape)
+            except BadImage as error:  # a finished run outweighs one mask
+                log.warning("Leaving out the mask %s", error)
+                unreadable += 1
+                continue
+            if mask.any():
+                score = _MEASURES[column](heat, mask) if heat.any() else None
+                trials[column].append(_Trial(score, float(mask.mean())))
+    return {
+        "lung_share": _summary(trials["lung_mask"], empty_misses=False),
+        "pointing_game": _summary(trials["lesion_mask"], empty_misses=True),
+        "unreadable_masks": unreadable,
+    }
+
+
+def _redrawn(params: Any) -> Any:
+    rng = np.random.default_rng(0)
+
+    def redraw(leaf: jax.Array) -> Any:
+        if leaf.ndim <= 1:
+            return leaf
+        return rng.standard_normal(leaf.shape, np.float32) * np.asarray(leaf).std()
+
+    return jax.tree.map(redraw, params)
+
+
+def _rank_correlation(original: np.ndarray, redone: np.ndarray) -> float:
+    from scipy.stats import spearmanr
+
+    if np.ptp(redone) == 0:  # a map that turns flat has kept nothing of the original
+        return 0.0
+    return spearmanr(original.ravel(), redone.ravel())[0]
+
+
+def randomisation(predictor: Predictor, data: Dataset) -> Json:
+    """Adebayo et al.'s cascading test: a map that survives random weights explains nothing.
+
+    Gives the mean rank correlation with the true maps, after redrawing the head and then everything.
+    """
+    rows = np.linspace(0, len(data) - 1, min(len(data), _RANDOMISED_IMAGES)).astype(int)
+    views = [View(pixels) for pixels in data.read(rows)]
+    originals = list(predictor.explain_views(views))
+    targets = [predictor.class_index(explanation.label) for explanation in originals]
+    params = predictor.variables["params"]
+    random = _redrawn(params)
+    stages = {"head": {**params, "head": random["head"]}} if "head" in params else {}
+    stages["all"] = random
+    result: Json = {"n": len(views)}
+    for stage, redrawn in stages.items():
+        redone = predictor.explain_views(views, targets, {**predictor.variables, "params": redrawn})
+        correlations = [
+            _rank_correlation(old.coarse["gradcam"], new.coarse["gradcam"])
+            for old, new in zip(originals, redone, strict=True)
+            if np.ptp(old.coarse["gradcam"]) > 0
+        ]
+        result[stage] = float(np.mean(correlations)) if correlations else None
+    return result

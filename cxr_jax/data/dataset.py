@@ -1,0 +1,138 @@
+"""A data set: a table of examples, and the store that serves their pixels."""
+
+import collections
+import dataclasses
+import functools
+import hashlib
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from cxr_jax.data.examples import Example, LeftOut, class_counts
+from cxr_jax.data.store import Facts
+from cxr_jax.parallel import ordered_map
+from cxr_jax.preprocess.preprocessing import Preprocessing
+
+UNREADABLE = "unreadable files"
+_ROWS_AT_ONCE = 64
+
+
+class Views(Protocol):
+    """The pixel store, or a prepared file."""
+
+    preprocessing: Preprocessing
+
+    def view(self, path: str, facts: Facts) -> np.ndarray:
+        """What a model sees of this picture, as uint8 (size, size)."""
+
+
+@dataclasses.dataclass(frozen=True)
+class DataSummary:
+    """What runs and results record of a set."""
+
+    source: str
+    origin: str
+    images: int
+    counts: dict[str, int]
+    patients: int
+    images_without_patient: int
+    skipped_files: int
+    fingerprint: str
+    left_out: dict[str, int]  # by reason
+
+    def describe(self, *, name_source: bool = True) -> str:
+        counts = ", ".join(f"{label} {count}" for label, count in self.counts.items())
+        patients = f"{self.patients} patients" if self.patients else "patients unknown"
+        if self.patients and self.images_without_patient:
+            patients += f" and {self.images_without_patient} images whose patient is unknown"
+        source = f"{self.source} ({self.origin})" if name_source else self.origin
+        pieces = [f"{source}: {self.images} images ({counts})", patients]
+        if self.left_out:
+            reasons = ", ".join(f"{count} ({reason})" for reason, count in self.left_out.items())
+            pieces.append(f"left out {reasons}")
+        pieces.append(f"fingerprint {self.fingerprint}")
+        return "; ".join(pieces)
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    name: str
+    origin: str  # how the images relate to a published set
+    examples: list[Example]
+    facts: list[Facts]
+    thumbnails: np.ndarray  # uint8 (n, 48, 48)
+    store: Views
+    left_out: Sequence[LeftOut] = ()
+    reading: Sequence[str] = ()  # sentences that say how the source was read
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    @functools.cached_property
+    def labels(self) -> list[str]:
+        return [example.label for example in self.examples]
+
+    @functools.cached_property
+    def pictures(self) -> list[str]:
+        return [facts.picture for facts in self.facts]
+
+    def select(self, rows: Iterable[int]) -> "Dataset":
+        """These rows, in this order."""
+        chosen = list(rows)
+        if chosen == list(range(len(self))):
+            return self
+        return dataclasses.replace(
+            self,
+            examples=[self.examples[row] for row in chosen],
+            facts=[self.facts[row] for row in chosen],
+            thumbnails=self.thumbnails[chosen],
+        )
+
+    def without(self, unwanted: np.ndarray, reason: str) -> "Dataset":
+        """The set less the rows where `unwanted` is true, which it accounts for under `reason`."""
+        dropped = [
+            LeftOut(example.path, reason, label=example.label, patient=example.patient)
+            for example in itertools.compress(self.examples, unwanted)
+        ]
+        kept = self.select(np.flatnonzero(~unwanted).tolist())
+        return dataclasses.replace(kept, left_out=[*self.left_out, *dropped])
+
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        """These rows' views, as uint8 (*rows.shape, size, size)."""
+        size = self.store.preprocessing.size
+        views = np.empty((rows.size, size, size), np.uint8)
+        for slot, row in enumerate(rows.ravel().tolist()):
+            views[slot] = self.store.view(self.examples[row].path, self.facts[row])
+        return views.reshape(*rows.shape, size, size)
+
+    def views(self, rows: Iterable[int] | None = None) -> Iterator[np.ndarray]:
+        """The view of each row, or of all, read ahead."""
+        chunks = itertools.batched(range(len(self)) if rows is None else rows, _ROWS_AT_ONCE)
+        for views in ordered_map(self.read, map(np.array, chunks), threads=2, ahead=2):
+            yield from views
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with any picture, label, patient or part, but not when the files move."""
+        rows = [
+            (picture, example.label, example.patient, example.part)
+            for example, picture in zip(self.examples, self.pictures, strict=True)
+        ]
+        return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]
+
+    def summary(self) -> DataSummary:
+        reasons = collections.Counter(item.reason for item in self.left_out)
+        return DataSummary(
+            source=self.name,
+            origin=self.origin,
+            images=len(self),
+            counts=class_counts(self.examples),
+            patients=len({example.person for example in self.examples} - {None}),
+            images_without_patient=sum(not example.patient for example in self.examples),
+            skipped_files=reasons[UNREADABLE],
+            fingerprint=self.fingerprint,
+            left_out=dict(reasons),
+        )

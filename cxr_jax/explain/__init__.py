@@ -1,1 +1,0 @@
-"""Heat maps as pictures, and checks of whether they mean anything."""

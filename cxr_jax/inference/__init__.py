@@ -1,0 +1,1 @@
+"""A trained model at work: restoring it, scoring and explaining images, and exporting it."""

@@ -1,0 +1,175 @@
+"""A trained model with its preprocessing and calibration: images in, scores and maps out."""
+
+import collections
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from cxr_jax.data.decode import ImageLike, Images, as_image_list, grey_pixels
+from cxr_jax.errors import BadImage, UserError, suggestion
+from cxr_jax.inference.batches import compiled, images_at_once, in_batches
+from cxr_jax.inference.explanation import Explanation
+from cxr_jax.models.activations import apply_with_activations, heat_maps, require
+from cxr_jax.models.network import Variables
+from cxr_jax.models.spec import ModelSpec
+from cxr_jax.ops import plain_ops
+from cxr_jax.parallel import map_images, ordered_map
+from cxr_jax.preprocess.preprocessing import View
+from cxr_jax.tasks.calibration import Calibration
+
+PREDICTED = -1  # as a heat map's target: whichever class is predicted
+_SUMMARIES_AT_ONCE = 64
+
+
+class Output(NamedTuple):
+    probabilities: np.ndarray
+    activations: dict[str, np.ndarray]  # "embedding", where the model names one
+
+
+class Predictor:
+    """What `cxr_jax.restore` returns."""
+
+    def __init__(
+        self,
+        spec: ModelSpec,
+        variables: Variables,
+        calibration: Calibration | None = None,
+        dtype: str = "float32",
+    ) -> None:
+        self.spec = spec
+        self.calibration = calibration or Calibration()
+        self.model = spec.build()
+        self.variables = jax.tree.map(lambda leaf: jnp.asarray(leaf, dtype), variables)
+        self._dtype = dtype
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.spec.task.classes)
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """For each class, the probability that gives the chosen sensitivity on validation."""
+        return self.calibration.thresholds
+
+    def _inputs(self, views: jax.Array) -> jax.Array:
+        return self.spec.preprocessing.model_input(views).astype(self._dtype)
+
+    def _risks(self, logits: np.ndarray) -> np.ndarray:
+        return self.calibration.risks(self.spec.task, logits)
+
+    @functools.cached_property
+    def _forward(self) -> Callable[..., Any]:
+        def forward(variables: Variables, views: jax.Array) -> Any:
+            logits, seen = apply_with_activations(self.model, variables, self._inputs(views))
+            return logits, {name: seen[name] for name in ("embedding",) if name in seen}
+
+        return compiled(forward)
+
+    @functools.cached_property
+    def _maps(self) -> Callable[..., Any]:
+        def maps(variables: Variables, views: jax.Array, targets: jax.Array) -> Any:
+            return heat_maps(self.model, variables, self._inputs(views), targets)
+
+        return compiled(maps)
+
+    def outputs(self, views: Iterable[np.ndarray]) -> Iterator[Output]:
+        """The model's output for each image that has been through its preprocessing's `view`."""
+        forward = functools.partial(self._forward, self.variables)
+        batch_size = images_at_once(self.spec.preprocessing.size)
+        for logits, activations in in_batches(forward, zip(views, strict=True), batch_size):
+            yield Output(self._risks(logits), activations)
+
+    def probabilities_from(self, features: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """As `outputs` gives them, for images whose pass through the backbone is already done."""
+        classify = functools.partial(self.model.apply, train=False, method="classify")
+        head = functools.partial(compiled(classify), self.variables)
+        examples = zip(features, strict=True)
+        return map(self._risks, in_batches(head, examples, _SUMMARIES_AT_ONCE, _SUMMARIES_AT_ONCE))
+
+    def _view(self, image: ImageLike) -> np.ndarray:
+        return self.spec.preprocessing.view(grey_pixels(image)).pixels
+
+    def _outputs_of(self, images: Images) -> Iterator[Output]:
+        return self.outputs(ordered_map(self._view, as_image_list(images)))
+
+    def predict(self, images: Images) -> np.ndarray:
+        """Calibrated probabilities (n, classes) for one or several files or arrays."""
+        rows = [output.probabilities for output in self._outputs_of(images)]
+        return np.array(rows).reshape(-1, len(self.classes))
+
+    def predict_files(
+        self, paths: Sequence[str], on_error: Callable[[BadImage], None]
+    ) -> Iterator[tuple[str, np.ndarray]]:
+        """Each usable file with its probabilities, as they come. `on_error` hears of the others."""
+        waiting: collections.deque[str] = collections.deque()
+
+        def usable_views() -> Iterator[np.ndarray]:
+            for path, view in zip(paths, map_images(self._view, paths), strict=True):
+                if isinstance(view, BadImage):
+                    on_error(view)
+                else:
+                    waiting.append(path)
+                    yield view
+
+        for output in self.outputs(usable_views()):
+            yield waiting.popleft(), output.probabilities
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        return self.calibration.decide(self.spec.task, probabilities)
+
+    def features(self, images: Images) -> np.ndarray:
+        """The activations (n, width) that the last layer reads."""
+        outputs = self._outputs_of(images)
+        return np.array([require(output.activations, "embedding") for output in outputs])
+
+    @functools.cached_property
+    def has_heat_maps(self) -> bool:
+        size = self.spec.preprocessing.size
+        images = jax.ShapeDtypeStruct((1, size, size, 3), self._dtype)
+        apply = functools.partial(apply_with_activations, self.model)
+        with plain_ops():
+            _, activations = jax.eval_shape(apply, self.variables, images)
+        return "features" in activations
+
+    def class_index(self, label: str | None) -> int:
+        if label is None:
+            return PREDICTED
+        if label not in self.classes:
+            raise UserError(f"This model has no class {label!r}. {suggestion(label, self.classes)}")
+        return self.classes.index(label)
+
+    def explain_views(
+        self,
+        views: Iterable[View],
+        targets: Iterable[int] | None = None,
+        variables: Variables | None = None,
+    ) -> Iterator[Explanation]:
+        """Heat maps of each view, for its class in `targets` or else for the predicted one."""
+        targets = itertools.repeat(PREDICTED) if targets is None else targets
+        asked, again = itertools.tee(zip(views, targets, strict=False))
+        maps = functools.partial(self._maps, variables or self.variables)
+        batch_size = 2 if jax.default_backend() == "cpu" else 16
+        results = in_batches(maps, ((view.pixels, target) for view, target in asked), batch_size, 2)
+        for (logits, coarse), (view, target) in zip(results, again, strict=True):
+            risks = self._risks(logits)
+            chosen = int(risks.argmax()) if target == PREDICTED else target
+            probability = float(risks[chosen])
+            yield Explanation(self.classes[chosen], probability, view.pixels, coarse, view.map_back)
+
+    def explain(self, images: Images, label: str | None = None) -> list[Explanation]:
+        """Heat maps for the class `label`, or else for each image's predicted class."""
+        targets = itertools.repeat(self.class_index(label))
+        originals = [grey_pixels(image) for image in as_image_list(images)]
+        views = map(self.spec.preprocessing.view, originals)
+        return [
+            dataclasses.replace(explanation, image=original)
+            for explanation, original in zip(
+                self.explain_views(views, targets), originals, strict=True
+            )
+        ]

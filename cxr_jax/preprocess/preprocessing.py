@@ -1,0 +1,64 @@
+"""The one way from a decoded image to a model's input, for training and prediction alike."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cxr_jax.files import Json
+from cxr_jax.preprocess.resizing import Shape, resize
+
+_WHITE = 255
+
+
+class Normalisation(NamedTuple):
+    """The channel means and deviations that a set of weights expects."""
+
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+
+class View(NamedTuple):
+    """What a model sees of one image."""
+
+    pixels: np.ndarray  # uint8 (size, size)
+    # Lays a heat map of the view over the original image, drawn at any shape.
+    map_back: Callable[[np.ndarray, Shape], np.ndarray] = resize
+
+
+@dataclasses.dataclass(frozen=True)
+class Preprocessing:
+    """`view` runs on the host, and its bytes are what is stored. The rest runs on the device."""
+
+    size: int
+    normalisation: Normalisation = dataclasses.field(default_factory=Normalisation)
+    focus: str = "whole"
+    aspect: str = "square"  # the aspect is not kept, as in both papers
+    bits: int = 8  # of grey, before resizing
+
+    @property
+    def view_settings(self) -> Json:
+        """All that `view` depends on. Stored views serve any preprocessing that agrees in these."""
+        return {"size": self.size, "focus": self.focus, "aspect": self.aspect, "bits": self.bits}
+
+    def view(self, pixels: np.ndarray) -> View:
+        """What the model sees of a decoded image, uint8 (H, W)."""
+        return View(resize(pixels, (self.size, self.size)))
+
+    def model_input(self, views: Any, augment: Callable[[Any], Any] | None = None) -> Any:
+        """uint8 (N, H, W) to normalised (N, H, W, 3). `augment` changes grey images in [0, 1]."""
+        grey = views / _WHITE
+        if augment:
+            grey = augment(grey)
+        mean, std = np.array(self.normalisation, np.float32).reshape(2, 1, 1, 1, 3)
+        return (grey[..., None] - mean) / std
+
+    def to_json(self) -> Json:
+        return {**self.view_settings, **self.normalisation._asdict()}
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Self:
+        settings = dict(stored)
+        normalisation = Normalisation(tuple(settings.pop("mean")), tuple(settings.pop("std")))
+        return cls(normalisation=normalisation, **settings)

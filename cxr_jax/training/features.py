@@ -1,0 +1,101 @@
+"""What a frozen backbone makes of each image, computed once and kept in the cache."""
+
+import functools
+import hashlib
+import logging
+import tempfile
+from collections.abc import Iterator
+
+import flax.linen as nn
+import jax
+import numpy as np
+from tqdm import tqdm
+
+from cxr_jax import cache
+from cxr_jax.data.dataset import Dataset
+from cxr_jax.files import cache_folder
+from cxr_jax.inference.batches import compiled, images_at_once, in_batches
+from cxr_jax.models.network import Variables
+from cxr_jax.ops import plain_ops
+from cxr_jax.preprocess.preprocessing import Preprocessing
+
+log = logging.getLogger(__name__)
+
+_ROWS_AT_ONCE = 256
+
+
+def backbone_of(variables: Variables) -> Variables:
+    return {
+        collection: {"backbone": jax.device_get(tree["backbone"])}
+        for collection, tree in variables.items()
+        if "backbone" in tree
+    }
+
+
+class FeatureExtractor:
+    """Each image's features depend on it alone, so all splits and sets share them without a leak."""
+
+    def __init__(
+        self, model: nn.Module, preprocessing: Preprocessing, variables: Variables
+    ) -> None:
+        def summarise(backbone: Variables, views: jax.Array) -> jax.Array:
+            images = preprocessing.model_input(views)
+            return model.apply(backbone, images, train=False, method="summarise")  # type: ignore[return-value]
+
+        self._summarise = compiled(summarise)
+        self._backbone = backbone_of(variables)
+        self._size = preprocessing.size
+        with plain_ops():
+            view = jax.ShapeDtypeStruct((1, self._size, self._size), np.uint8)
+            lowered = self._summarise.lower(self._backbone, view)
+        self._shape = lowered.out_info.shape[1:]
+        # The program's own text is hashed, as a user's model may change under the same name.
+        digest = hashlib.sha256(lowered.as_text().encode())
+        for leaf in jax.tree.leaves(self._backbone):
+            digest.update(np.ascontiguousarray(leaf).data)
+        machine = jax.__version__, jax.local_devices()[0].device_kind
+        self._identity = digest.hexdigest(), preprocessing.view_settings, machine
+
+    def _compute(self, data: Dataset, rows: list[int]) -> Iterator[np.ndarray]:
+        if rows:
+            log.info("Computing the backbone's features of %d images, once.", len(rows))
+        summarise = functools.partial(self._summarise, jax.device_put(self._backbone))
+        # One batch size for any number of images, as another could round differently.
+        size = images_at_once(self._size)
+        features = in_batches(summarise, zip(data.views(rows), strict=True), size, smallest=size)
+        return iter(tqdm(features, "Features", len(rows), leave=False, unit="image", disable=None))
+
+    def table(self, data: Dataset) -> np.ndarray:
+        """float32 (images, ...), mapped from a nameless file so that any number of images fits."""
+        keys = [cache.make_key(facts.identity, self._identity) for facts in data.facts]
+        row_bytes = 4 * int(np.prod(self._shape))
+        # Plain writes report a full disk, where writing through the map would crash.
+        with tempfile.TemporaryFile(dir=cache_folder("scratch")) as file:
+
+            def put(row: int, content: bytes) -> None:
+                file.seek(row * row_bytes)
+                file.write(content)
+
+            missing = []
+            for row, key in enumerate(keys):
+                if content := cache.read("features", key):
+                    put(row, content)
+                else:
+                    missing.append(row)
+            for row, features in zip(missing, self._compute(data, missing), strict=True):
+                put(row, features.tobytes())
+                if np.isfinite(features).all():
+                    cache.write("features", keys[row], features.tobytes())
+            cache.trim()
+            file.flush()
+            return np.memmap(file, np.float32, "r", shape=(len(data), *self._shape))
+
+
+def scaling_of(features: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The centre and spread (1, ...) of these rows, for a head that standardises its input."""
+    blocks = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
+    centre = sum(features[block].sum(0, np.float64) for block in blocks) / len(rows)
+    squares = sum(np.square(features[block] - centre).sum(0) for block in blocks)
+    spread = np.sqrt(squares / len(rows))
+    spread += 0.1 * spread.mean() + 1e-6  # a channel that hardly fires stays quiet
+    return {"centre": np.array([centre], np.float32), "spread": np.array([spread], np.float32)}

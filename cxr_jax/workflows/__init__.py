@@ -1,0 +1,1 @@
+"""What each command does. The library's calls and the command line share these."""

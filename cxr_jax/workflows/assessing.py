@@ -1,0 +1,82 @@
+"""Scoring a predictor on a set, and writing the results. Training and `evaluate` share it."""
+
+import dataclasses
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from cxr_jax.audit.heat_maps import mask_scores, randomisation
+from cxr_jax.data.dataset import Dataset
+from cxr_jax.evaluation.predictions import Predictions
+from cxr_jax.evaluation.scoring import apply_thresholds, score
+from cxr_jax.files import Json, write_json
+from cxr_jax.inference.predictor import Predictor
+from cxr_jax.reports.audit_page import Audit
+from cxr_jax.reports.methods import Training
+from cxr_jax.reports.report_page import Report, write_report
+from cxr_jax.runs.stored_split import StoredSplit
+
+
+def predict_set(
+    predictor: Predictor, data: Dataset, features: Iterable[np.ndarray] | None = None
+) -> Predictions:
+    """`features` are a frozen backbone's outputs for `data`, where training has made them."""
+    if features is None:
+        rows: Iterable[np.ndarray] = (out.probabilities for out in predictor.outputs(data.views()))
+    else:
+        rows = predictor.probabilities_from(features)
+    progress = tqdm(rows, "Scoring", len(data), leave=False, unit="image", disable=None)
+    probabilities = np.array(list(progress))
+    decisions = predictor.decide(probabilities)
+    return Predictions(predictor.spec.task, data.examples, probabilities, decisions)
+
+
+def metrics_of(
+    predictor: Predictor, predictions: Predictions, audit: Audit, seen: np.ndarray | None
+) -> Json:
+    """`seen` says whether training saw each image's patient, where that can be known."""
+    return {
+        **score(predictions, seen),
+        "thresholds": apply_thresholds(predictions, predictor.thresholds),
+        "temperature": predictor.calibration.temperature,
+        "probes": audit.content["probes"],
+        "model": predictor.spec.name,
+    }
+
+
+def assess_test_part(
+    predictor: Predictor,
+    test: Dataset,
+    split: StoredSplit,
+    audit: Audit,
+    training: Training,
+    features: Iterable[np.ndarray] | None = None,
+) -> Report:
+    learnt = {image.example.person for image in split.of_parts("train", "validation")} - {None}
+    seen = np.array([example.person in learnt for example in test.examples]) if learnt else None
+    predictions = predict_set(predictor, test, features)
+    metrics = {
+        **metrics_of(predictor, predictions, audit, seen),
+        "scored_on": "test",
+        "data": dataclasses.asdict(training.record.data),
+        "split": dataclasses.asdict(training.record.split),
+        "epochs": len(training.history),
+    }
+    return Report(metrics, predictions, predictor, test, audit, training)
+
+
+def write_results(folder: Path, report: Report) -> Json:
+    """Checks the heat maps, writes every file of the results, and returns the metrics."""
+    metrics = dict(report.metrics)
+    if report.predictor.has_heat_maps:
+        metrics["heat_maps"] = {
+            **mask_scores(report.predictor, report.data),
+            "randomisation": randomisation(report.predictor, report.data),
+        }
+    report.predictions.write(folder / "predictions.csv")
+    write_json(folder / "audit.json", report.audit.content)
+    write_json(folder / "metrics.json", metrics)
+    write_report(folder, dataclasses.replace(report, metrics=metrics))
+    return metrics

@@ -1,0 +1,100 @@
+"""Training a run, or resuming it, from a config."""
+
+import dataclasses
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from cxr_jax.config import flatten, is_path, load_config, make_settings
+from cxr_jax.data.sources import canonical
+from cxr_jax.errors import UserError
+from cxr_jax.files import Json, PathLike, absolute
+from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM
+from cxr_jax.models.registry import create_model
+from cxr_jax.runs.folder import RunFolder
+from cxr_jax.settings import Settings
+from cxr_jax.training import hosts
+from cxr_jax.workflows.job import Job
+from cxr_jax.workflows.reopening import relocated
+from cxr_jax.workflows.resuming import Earlier, check_same_settings, resumed_data
+from cxr_jax.workflows.starting import begin
+
+log = logging.getLogger(__name__)
+
+type Config = ConfigDict | Mapping[str, Any] | PathLike
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    workdir: Path
+    metrics: Json  # the content of metrics.json; empty on every host but the first
+
+
+def _resolve(config: Config) -> Settings:
+    """The checked settings, with absolute paths."""
+    given = make_settings(
+        config if isinstance(config, ConfigDict | Mapping) else load_config(config)
+    )
+    if not given.data.source:
+        raise UserError("This config names no data. Add --config.data.source=FOLDER_OR_MANIFEST.")
+    paths = {"data.source": canonical(given.data.source)}
+    if given.data.root:
+        paths["data.root"] = str(absolute(given.data.root))
+    if given.model.weights not in (PRETRAINED, RANDOM):
+        paths["model.weights"] = str(absolute(given.model.weights))
+    return make_settings(given, paths)
+
+
+def _following_moves(settings: Settings, run: RunFolder) -> Settings:
+    """A run's own config.json still leads to its data after both were moved together."""
+    then = flatten(run.settings())
+    moved = {
+        name: relocated(value, run.path)
+        for name, value in flatten(settings).items()
+        if is_path(name, value) and value == then[name]
+    }
+    return make_settings(settings, moved)
+
+
+def _open(run: RunFolder, settings: Settings) -> Job:
+    earlier = None
+    if hosts.is_first() and run.has_begun():
+        settings = _following_moves(settings, run)
+        check_same_settings(run, settings)
+        earlier = Earlier.of(run)
+    if hosts.layout().hosts > 1:
+        sent = hosts.json_from_first(earlier and earlier.to_json())
+        earlier = Earlier.from_json(sent) if sent else None
+    if earlier:
+        data, split = resumed_data(run, earlier, settings)
+        record = earlier.record
+    else:
+        data, split, record = begin(settings)
+    log.info("Split: %s", split.summary.describe())
+    hosts.check_same({"the data": data.fingerprint, "the split": split.summary.fingerprint})
+    return Job(run, settings, data, split, record)
+
+
+def train(config: Config, workdir: PathLike | None = None) -> Result:
+    """Trains, or resumes, the run in `workdir`, and scores its test part.
+
+    `config` is a config, a mapping of the keys that differ from the defaults, or a config's name.
+    """
+    with hosts.failing_together():
+        settings = _resolve(config)
+        run = RunFolder(workdir or Path("runs") / settings.name)
+        # A wrong name fails before any image is decoded.
+        create_model(settings.model.name, 2, head=settings.model.head)
+        values = flatten(settings).items()
+        hosts.check_same(
+            {name: "a path" if is_path(name, value) else value for name, value in values}
+        )
+        if not hosts.is_first():
+            _open(run, settings).assist()
+            return Result(run.path, {})
+        with run.locked():
+            _open(run, settings).lead()
+            return Result(run.path, run.results())

@@ -1,0 +1,119 @@
+import flax.linen as nn
+import jax
+import numpy as np
+import pytest
+from PIL import Image
+
+import cxr_jax
+from cxr_jax.audit.heat_maps import mask_scores
+from cxr_jax.data.loading import open_source
+from cxr_jax.data.sources.phantom import make_phantom
+from cxr_jax.files import read_json
+from cxr_jax.models.activations import heat_maps
+from cxr_jax.models.heads import HEADS, SCALING
+from cxr_jax.models.network import Network
+from cxr_jax.models.spec import ModelSpec
+from cxr_jax.preprocess.preprocessing import Normalisation, Preprocessing
+from cxr_jax.tasks.single_label import SingleLabel
+
+
+class Brightness(nn.Module):
+    """Class 0's logit is the mean of what is very bright; class 1's is its negative."""
+
+    @nn.compact
+    def __call__(self, x, *, train):
+        features = cxr_jax.Activation("features")(
+            nn.relu(nn.avg_pool(x[..., :1], (2, 2), (2, 2)) - 0.9)
+        )
+        return 1e5 * features.mean((1, 2)) * np.array([[1, -1]])
+
+
+@pytest.fixture
+def classifier():
+    cxr_jax.register_model("brightness", lambda _: Brightness())
+    preprocessing = Preprocessing(48, Normalisation((0, 0, 0), (1, 1, 1)))
+    return cxr_jax.Predictor(
+        ModelSpec("brightness", "default", SingleLabel(("a", "b")), preprocessing), {}
+    )
+
+
+def test_the_peak_is_on_the_evidence_in_a_non_square_image_even_when_certain(classifier):
+    image = np.zeros((90, 200), np.uint8)
+    image[10:20, 150:170] = 255
+    (explanation,) = classifier.explain(image)
+    assert explanation.probability > 1 - 1e-9
+    heat = np.asarray(explanation)
+    assert heat.shape == image.shape
+    assert heat.max() == 1
+    assert image.flat[heat.argmax()] == 255
+
+
+def test_an_empty_map_says_so(classifier):
+    (explanation,) = classifier.explain(255 - np.eye(30, dtype=np.uint8), "b")
+    assert explanation.empty == ["gradcam"]
+    assert (explanation.maps["gradcam"] == 0).all()
+
+
+class FirstChannel(nn.Module):
+    def __call__(self, x, *, train):
+        return x[..., :1]
+
+
+@pytest.mark.parametrize("head", ["statistics", "waves"])
+@pytest.mark.parametrize("z", [0, 0.5, 2, 3])
+def test_evidence_past_the_crest_of_a_wave_still_shows(head, z):
+    model = Network(FirstChannel(), HEADS[head](2))
+    images = np.ones((1, 6, 6, 3), np.float32)
+    images[0, 1, 4] = 5
+    variables = model.init(jax.random.key(0), images, train=False)
+    summary = model.apply(variables, images, train=False, method="summarise")
+    variables[SCALING]["head"]["centre"] = summary - z / model.head.frequency
+    last = variables["params"]["head"]["logits"]
+    last["kernel"] = np.zeros_like(last["kernel"])
+    last["kernel"][::2, 0] = 1  # every sine speaks for class 0
+
+    logits, maps = heat_maps(model, variables, images, np.array([0]))
+    np.testing.assert_allclose(logits, model.apply(variables, images, train=False), atol=1e-6)
+    assert np.argwhere(maps["gradcam"][0] > 0).tolist() == [[1, 4]]
+
+
+def test_mask_scores_beside_chance(classifier, tmp_path):
+    image, mask = np.zeros((2, 48, 48), np.uint8)
+    image[4:8, 4:8], mask[:24, :24] = 255, 1
+    for name, pixels in (("x", image), ("near", mask), ("far", 1 - mask)):
+        Image.fromarray(pixels).save(tmp_path / f"{name}.png")
+    (tmp_path / "m.csv").write_text("path,label,lung_mask,lesion_mask\nx.png,a,near.png,far.png\n")
+    scores = mask_scores(classifier, open_source(str(tmp_path / "m.csv"), Preprocessing(48)))
+    assert scores["lung_share"] == {
+        "n": 1,
+        "empty_maps": 0,
+        "score": pytest.approx(1),
+        "chance": 0.25,
+    }
+    assert scores["pointing_game"] == {"n": 1, "empty_maps": 0, "score": 0, "chance": 0.75}
+
+
+def test_attention_models_give_three_maps_and_a_run_checks_them(run):
+    (explanation,) = cxr_jax.restore(run).explain(make_phantom("focal", 9, 0).image)
+    assert list(explanation.maps) == ["gradcam", "attention_gradcam", "attention"]
+    checks = read_json(run / "metrics.json")["heat_maps"]
+    assert checks["lung_share"]["n"] > checks["pointing_game"]["n"] > 0
+    assert checks["randomisation"]["all"] < 0.9
+
+
+@pytest.mark.slow
+def test_the_demo_learns(tmp_path):
+    assert cxr_jax.train("demo", tmp_path / "run").metrics["accuracy"] > 0.8
+
+
+@pytest.mark.slow
+def test_maps_find_planted_lesions_in_non_square_images(real_data, tmp_path):
+    config = cxr_jax.load_config("quick", {"data.source": "phantom"})
+    classifier = cxr_jax.restore(cxr_jax.train(config, tmp_path / "run").workdir)
+    phantoms = [make_phantom("focal", 1, patient, shape=(100, 170)) for patient in range(40)]
+    explanations = classifier.explain([p.image for p in phantoms], "focal")
+    hits = [
+        p.lesion.flat[e.maps["gradcam"].argmax()]
+        for p, e in zip(phantoms, explanations, strict=True)
+    ]
+    assert np.mean(hits) > 20 * np.mean([p.lesion.mean() for p in phantoms])

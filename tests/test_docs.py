@@ -1,0 +1,37 @@
+import re
+import tomllib
+
+from scripts import document_keys
+from scripts.results.page import PAGE, rendered
+from scripts.results.records import FILES
+from scripts.results.rows import ROWS
+from tests.helpers import ROOT
+
+
+def test_the_results_page_shows_the_stored_figures():
+    assert rendered() == PAGE.read_text("utf-8")
+    assert {path.stem for path in FILES.iterdir()} <= set(ROWS)
+
+
+def test_the_configs_page_shows_every_key_as_it_is_defined():
+    assert document_keys.rendered() == document_keys.PAGE.read_text("utf-8")
+
+
+def test_the_architecture_page_shows_the_import_contract():
+    (contract,) = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"][
+        "contracts"
+    ]
+    layers = "\n".join(["```", *contract["layers"], "```"])
+    assert layers in (ROOT / "docs" / "architecture.md").read_text("utf-8")
+
+
+def test_every_link_leads_to_a_page_and_its_heading():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "weights" / "README.md"]:
+        for file, anchor in re.findall(r"\]\(([^:#)]*)#?([^:)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+                ], page
