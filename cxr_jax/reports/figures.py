@@ -48,6 +48,7 @@ def figure(
         for suffix, metadata in _FORMATS.items():
             with replacing(path.with_name(f"{path.name}.{suffix}")) as scratch:
                 sheet.savefig(scratch, format=suffix, dpi=150, metadata=metadata)
+            sheet.set_layout_engine("none")  # laying it out again would take as long as drawing
 
 
 def legend_entry(text: str) -> str:

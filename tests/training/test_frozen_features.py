@@ -122,11 +122,11 @@ def test_one_more_image_costs_one_decoding_and_one_pass(tmp_path, own_cache, mon
         add(number)
     features()
     add(1000)
-    opened, passes, open_image = [], [], Image.open
-    monkeypatch.setattr(Image, "open", lambda *a, **k: opened.append(a) or open_image(*a, **k))
+    opened, passes, open_image = set(), [], Image.open
+    monkeypatch.setattr(Image, "open", lambda f, **k: opened.add(f.name) or open_image(f, **k))
     with when_logged("Computing the backbone's features of 1 images", lambda: passes.append(1)):
         assert len(features()) == 1001
-    assert (len(opened), len(passes)) == (1, 1)
+    assert (opened, passes) == ({str(tmp_path / "data" / "a" / "1000.png")}, [1])
 
 
 @pytest.mark.slow
