@@ -131,6 +131,8 @@ class Fit:
                 state = state_from_checkpoint(resumed, state)
             hosts.wait_for_all()
             state = replicate(hosts.from_first(state))
+            if not first.head_only:
+                self._start = {}  # a copy of every weight, which nothing needs any more
             with stop_requests() as self._stop:
                 state, validation = self._run_validated(trainer, state)
                 for stage in later:
@@ -140,3 +142,4 @@ class Fit:
                     raise self._interrupt(state)
                 if recorder:
                     recorder.save(state)
+        self._recorder = None  # and with it the best weights, before the results take their memory
