@@ -1,0 +1,114 @@
+"""Finds the lungs in a chest film, with a small network that ships inside the package.
+
+The network learnt from lung masks by V7 Labs (CC BY 4.0), which include the heart.
+"""
+
+import dataclasses
+import functools
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+import numpy as np
+from flax.traverse_util import unflatten_dict
+from PIL import Image
+from safetensors.numpy import load_file
+from scipy import ndimage, special
+
+from cxr_jax.preprocess.frontal import BLANK, Kind, name_problem
+from cxr_jax.preprocess.lung_net import SIDE, LungNet, network_input
+
+WEIGHTS = Path(__file__).with_name("lung_finder.safetensors")
+
+_SAMPLES_PER_PIXEL = 4  # along each side of a thumbnail's pixel; more would only cost time
+_LEAST_SECOND_LUNG = 0.1  # of the larger one's area
+
+_loading = threading.Lock()
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Lungs:
+    """Where the lungs are in one picture, and whether that picture is a frontal chest film."""
+
+    soft_mask: np.ndarray  # float32 (SIDE, SIDE) in [0, 1], stretched over the whole picture
+    confidence: float  # from 0 to 1: for ranking pictures, and not a probability
+    problem: str  # "" for a frontal chest film; otherwise it reads on from the file's name
+
+    def mask(self, shape: tuple[int, ...]) -> np.ndarray:
+        """The lungs as a bool array of `shape`, (H, W). It may be empty if there is a problem."""
+        height, width = shape
+        levels = Image.fromarray(np.rint(self.soft_mask * 255).astype(np.uint8))
+        resized = levels.resize((width, height), Image.Resampling.BILINEAR)
+        return np.asarray(resized) > 127
+
+
+def find_lungs(pixels: np.ndarray) -> Lungs:
+    """Finds the lungs in a uint8 (H, W) picture with bone bright. Threads may call it at once."""
+    if pixels.dtype != np.uint8 or pixels.ndim != 2 or pixels.size == 0:
+        raise ValueError(f"Expected uint8 pixels (H, W), not {pixels.dtype} {pixels.shape}.")
+    thumbnail = shrink(pixels, SIDE)
+    if thumbnail.min() == thumbnail.max():
+        return Lungs(np.zeros((SIDE, SIDE), np.float32), confidence=0.0, problem=BLANK)
+
+    lung_probabilities, kind_probabilities = _look(thumbnail)
+    soft_mask = keep_two_lungs(lung_probabilities)
+    confidence = _certainty(lung_probabilities) * float(kind_probabilities[Kind.FRONTAL])
+    problem = name_problem(kind_probabilities, lung_share=float(np.mean(soft_mask > 0.5)))
+    return Lungs(soft_mask, confidence, problem)
+
+
+def shrink(pixels: np.ndarray, side: int) -> np.ndarray:
+    """A uint8 picture stretched to (side, side). Skipping pixels keeps a large film cheap."""
+    row_step, column_step = (max(1, n // (side * _SAMPLES_PER_PIXEL)) for n in pixels.shape)
+    sampled = pixels[row_step // 2 :: row_step, column_step // 2 :: column_step]
+    image = Image.fromarray(np.ascontiguousarray(sampled))
+    return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
+
+
+def keep_two_lungs(probabilities: np.ndarray) -> np.ndarray:
+    """Clears all but the two largest regions of a soft mask, and fills their holes."""
+    regions, count = ndimage.label(probabilities > 0.5)
+    if count == 0:
+        return np.zeros_like(probabilities)
+    areas = np.bincount(regions.ravel())[1:]
+    largest = np.argsort(-areas, kind="stable")[:2]
+    kept = largest[areas[largest] >= _LEAST_SECOND_LUNG * areas.max()]
+    lungs = np.isin(regions, kept + 1)
+    holes = ndimage.binary_fill_holes(lungs) & ~lungs
+    with_soft_edge = ndimage.maximum_filter(lungs, size=5)
+    return np.maximum(probabilities * with_soft_edge, holes)
+
+
+def _certainty(probabilities: np.ndarray) -> float:
+    """The Dice that the outline would have against masks drawn with these probabilities."""
+    outlined = probabilities > 0.5
+    overlap = probabilities[outlined].sum()
+    return float(2 * overlap / max(outlined.sum() + probabilities.sum(), 1))
+
+
+def _look(thumbnail: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The probability of lung at each pixel, and of each Kind.
+
+    The picture and its mirror image are averaged, which steadies both answers and treats a
+    mirrored film as its original.
+    """
+    with _loading:
+        network = _load_network(WEIGHTS)
+    inputs = network_input(thumbnail)
+    lung_logits, kind_logits = jax.device_get(network(np.stack([inputs, inputs[:, ::-1]])))
+    lungs = special.expit((lung_logits[0] + lung_logits[1, :, ::-1]) / 2)
+    kinds = special.softmax(kind_logits.mean(axis=0))
+    return lungs, kinds
+
+
+@functools.cache
+def _load_network(weights: Path) -> Callable[[np.ndarray], tuple[jax.Array, jax.Array]]:
+    """The network with its weights, compiled for a pair of pictures."""
+    stored = {name: array.astype(np.float32) for name, array in load_file(weights).items()}
+    variables = jax.device_put(unflatten_dict(stored, sep="/"))
+    apply = jax.jit(functools.partial(LungNet(len(Kind)).apply, train=False))
+    pair = jax.ShapeDtypeStruct((2, SIDE, SIDE, 2), np.float32)
+    with jax.default_matmul_precision("highest"):  # a GPU would otherwise round more coarsely
+        compiled = apply.lower(variables, pair).compile()
+    return functools.partial(compiled, variables)
