@@ -1,0 +1,112 @@
+"""Scores the lung finder: python -m scripts.score_lung_finder MANIFEST... [--not-films FOLDER...]
+
+For each manifest of frontal films it prints the share refused, overall and by class, the share
+accepted once they are made negative or turned, and Dice and coverage if there is a `true_lungs`
+column. For each folder of other pictures it prints the share accepted.
+"""
+
+import argparse
+import collections
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cxr_jax.preprocess.lungs import find_lungs
+from scripts.train_lung_finder.pictures import list_files, read_pixels, read_rows
+
+MASK_COLUMN = "true_lungs"
+
+_SPOILERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "negatives": np.invert,
+    "quarter turns left": functools.partial(np.rot90, k=1),
+    "quarter turns right": functools.partial(np.rot90, k=3),
+    "half turns": functools.partial(np.rot90, k=2),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Score:
+    """One measure of one set, with its value for each picture: a fraction, or yes or no."""
+
+    source: str
+    measure: str
+    values: tuple[float, ...]
+
+    @property
+    def mean(self) -> float:
+        return float(np.mean(self.values))
+
+
+def overlap(found: np.ndarray, true: np.ndarray) -> tuple[float, float]:
+    """The Dice of two bool masks, and the share of the true one that is covered."""
+    shared = np.count_nonzero(found & true)
+    true_area = np.count_nonzero(true)
+    return 2 * shared / (np.count_nonzero(found) + true_area), shared / true_area
+
+
+def score_films(manifest: Path, spoiled: int = 100) -> list[Score]:
+    """Scores a manifest of frontal films. Up to `spoiled` of them are also inverted and turned."""
+    rows = read_rows(manifest)
+    values: dict[str, list[float]] = collections.defaultdict(list)
+    for row in rows:
+        lungs = find_lungs(read_pixels(manifest.parent / row["path"]))
+        is_refused = bool(lungs.problem)
+        values["refused"].append(is_refused)
+        for label in filter(None, row.get("label", "").split("|")):
+            values[f"refused, {label}"].append(is_refused)
+        if row.get(MASK_COLUMN):
+            true = read_pixels(manifest.parent / row[MASK_COLUMN]) > 127
+            dice, coverage = overlap(lungs.mask(true.shape), true)
+            values["Dice"].append(dice)
+            values["coverage"].append(coverage)
+
+    evenly_spaced = rows[:: math.ceil(len(rows) / spoiled)] if rows and spoiled > 0 else []
+    for row in evenly_spaced:
+        pixels = read_pixels(manifest.parent / row["path"])
+        for name, spoil in _SPOILERS.items():
+            values[f"accepted, {name}"].append(not find_lungs(spoil(pixels)).problem)
+    return [Score(manifest.stem, measure, tuple(values[measure])) for measure in sorted(values)]
+
+
+def score_not_films(folder: Path) -> Score:
+    """Which are accepted in a folder of photographs, laterals or other body parts."""
+    accepted = [not find_lungs(read_pixels(path)).problem for path in list_files(folder)]
+    return Score(folder.name, "accepted", tuple(accepted))
+
+
+def score_lung_finder(
+    manifests: Sequence[Path], not_films: Sequence[Path] = (), spoiled: int = 100
+) -> list[Score]:
+    """Every score of every manifest and folder."""
+    scores = [score for manifest in manifests for score in score_films(manifest, spoiled)]
+    return scores + [score_not_films(folder) for folder in not_films]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("manifests", type=Path, nargs="*", metavar="MANIFEST")
+    parser.add_argument("--not-films", type=Path, nargs="+", default=[], metavar="FOLDER")
+    parser.add_argument(
+        "--spoiled", type=int, default=100, help="how many films of a manifest to invert and turn"
+    )
+    arguments = parser.parse_args()
+    for manifest in arguments.manifests:
+        if not manifest.is_file():
+            parser.error(f"{manifest} is not a file")
+    for folder in arguments.not_films:
+        if not list_files(folder):
+            parser.error(f"{folder} is not a folder of pictures")
+
+    print("| Set | Measure | Pictures | Mean |\n|---|---|---|---|")
+    for score in score_lung_finder(arguments.manifests, arguments.not_films, arguments.spoiled):
+        print(f"| {score.source} | {score.measure} | {len(score.values)} | {score.mean:.4f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Trains the lung finder that ships in cxr_jax/preprocess."""

@@ -1,0 +1,80 @@
+"""Loads the pictures that the lung finder learns from, and says which are held out."""
+
+import csv
+import dataclasses
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from cxr_jax import read_image
+from cxr_jax.data.phantom import CLASSES, make_phantom
+from cxr_jax.preprocess.lungs import shrink
+
+STORED_SIDE = 160  # a little above the network's, to leave room for zooming in
+MASKED_MANIFEST = "regions_covid.csv"
+UNMASKED_MANIFESTS = ("kermany.csv", "nih.csv")
+
+_PHANTOM_SEED = 7919  # not one that the demo or the tests use
+
+
+@dataclasses.dataclass(frozen=True)
+class Picture:
+    """A uint8 square, and its lung mask from 0 to 255 if one is known."""
+
+    pixels: np.ndarray
+    lungs: np.ndarray | None = None
+
+
+def read_pixels(path: Path) -> np.ndarray:
+    """An image file as uint8 (H, W), by the package's own decoder."""
+    return np.rint(read_image(path) * 255).astype(np.uint8)
+
+
+def read_rows(manifest: Path) -> list[dict[str, str]]:
+    """A manifest's rows, by column name."""
+    with manifest.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def list_files(folder: Path) -> list[Path]:
+    """Every file under a folder, in a fixed order."""
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def training_rows(manifest: Path) -> list[dict[str, str]]:
+    """The rows to learn from: nine tenths of the patients with masks, and half of the others."""
+    tenths = 9 if manifest.name == MASKED_MANIFEST else 5
+    rows = read_rows(manifest)
+    return [row for row in rows if zlib.crc32(row["patient"].encode()) % 10 < tenths]
+
+
+def load_films(manifest: Path) -> list[Picture]:
+    """A manifest's training films, with their masks where it has them."""
+    films = []
+    for row in training_rows(manifest):
+        pixels = _load(manifest.parent / row["path"])
+        lungs = _load(manifest.parent / row["lung_mask"]) if row.get("lung_mask") else None
+        films.append(Picture(pixels, lungs))
+    return films
+
+
+def load_folders(folders: list[Path]) -> list[list[Picture]]:
+    """The pictures of each folder, kept apart so that a small folder is drawn as often as a large."""
+    return [[Picture(_load(path)) for path in list_files(folder)] for folder in folders]
+
+
+def make_phantoms(count: int, rng: np.random.Generator) -> list[Picture]:
+    """Phantoms of every class, in shapes from 40 to 160 pixels a side."""
+    pictures = []
+    for patient in range(count):
+        height, width = rng.integers(40, STORED_SIDE, size=2)
+        label = CLASSES[patient % len(CLASSES)]
+        phantom = make_phantom(label, _PHANTOM_SEED, patient, shape=(height, width))
+        lungs = phantom.lungs.astype(np.uint8) * 255
+        pictures.append(Picture(shrink(phantom.image, STORED_SIDE), shrink(lungs, STORED_SIDE)))
+    return pictures
+
+
+def _load(path: Path) -> np.ndarray:
+    return shrink(read_pixels(path), STORED_SIDE)
