@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     for name in ("--laterals", "--other-scans", "--photographs"):
         parser.add_argument(name, type=Path, nargs="+", default=[], metavar="FOLDER")
-    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--steps", type=int, default=10000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     arguments = parser.parse_args()
@@ -69,7 +69,8 @@ def main() -> None:
     arguments = parse_arguments()
     tune_process()
     collection = collect(Path(os.environ["CXR_JAX_DATA"]), arguments)
-    save(fit(collection, arguments.steps, arguments.seed), arguments.out)
+    for variables in fit(collection, arguments.steps, arguments.seed):
+        save(variables, arguments.out)
     print(arguments.out)
 
 

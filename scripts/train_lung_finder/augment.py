@@ -43,6 +43,8 @@ def reframe(picture: Picture, rng: np.random.Generator) -> Picture:
     has_wide_margins = rng.random() < 0.2
     zoom = rng.uniform(1.1, 2.0) if has_wide_margins else rng.uniform(0.8, 1.1)
     reach = zoom * np.exp(rng.normal(0, 0.11, 2))
+    if not has_wide_margins and rng.random() < 0.1:
+        reach[rng.integers(2)] *= rng.uniform(1.2, 1.9)  # bars on two sides, as in a screenshot
     corners = _CORNERS * reach + rng.normal(0, 0.04, (4, 2))
     corners[:, 0] *= 1 + rng.normal(0, 0.06) * _CORNERS[:, 1]  # an infant's chest is a bell
     angle = np.radians(rng.normal(0, 5) if rng.random() < 0.85 else rng.uniform(-25, 25))

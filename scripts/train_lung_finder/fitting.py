@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import sys
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -35,8 +36,8 @@ class _State(NamedTuple):
         return {"params": self.params, "batch_stats": self.batch_stats}
 
 
-def fit(collection: Collection, steps: int, seed: int) -> Tree:
-    """Trains from scratch, and returns the network's variables.
+def fit(collection: Collection, steps: int, seed: int) -> Iterator[Tree]:
+    """Trains from scratch, and yields the network's variables now and then, and at the end.
 
     Halfway, the network outlines the films that have no mask, and goes on to learn those outlines
     under augmentation. That is how it meets children, as the masks are of adults.
@@ -58,10 +59,10 @@ def fit(collection: Collection, steps: int, seed: int) -> Tree:
         batch = draw_batch(collection, np.random.default_rng([seed, step]))
         state, loss = train_step(state, batch)
         losses.append(np.asarray(loss))
-        if (step + 1) % _REPORT_EVERY == 0:
+        if (step + 1) % _REPORT_EVERY == 0 or step + 1 == steps:
             lung_loss, kind_loss = np.mean(losses[-_REPORT_EVERY:], axis=0)
             print(f"step {step + 1}: lungs {lung_loss:.4f}, kinds {kind_loss:.4f}", file=sys.stderr)
-    return state.variables()
+            yield state.variables()
 
 
 def _lung_loss(logits: jax.Array, masks: jax.Array) -> jax.Array:

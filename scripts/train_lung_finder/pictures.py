@@ -6,10 +6,12 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from cxr_jax import read_image
 from cxr_jax.data.phantom import CLASSES, make_phantom
 from cxr_jax.preprocess.lungs import shrink
+from scripts.train_lung_finder.heart import remove_heart
 
 STORED_SIDE = 160  # a little above the network's, to leave room for zooming in
 MASKED_MANIFEST = "regions_covid.csv"
@@ -54,8 +56,11 @@ def load_films(manifest: Path) -> list[Picture]:
     films = []
     for row in training_rows(manifest):
         pixels = _load(manifest.parent / row["path"])
-        lungs = _load(manifest.parent / row["lung_mask"]) if row.get("lung_mask") else None
-        films.append(Picture(pixels, lungs))
+        if row.get("lung_mask"):
+            drawn = _load(manifest.parent / row["lung_mask"]) > 127
+            films.append(Picture(pixels, _with_rim(remove_heart(pixels, drawn))))
+        else:
+            films.append(Picture(pixels))
     return films
 
 
@@ -65,15 +70,21 @@ def load_folders(folders: list[Path]) -> list[list[Picture]]:
 
 
 def make_phantoms(count: int, rng: np.random.Generator) -> list[Picture]:
-    """Phantoms of every class, in shapes from 40 to 160 pixels a side."""
+    """Phantoms of every class, in shapes from 40 to 400 pixels a side."""
     pictures = []
     for patient in range(count):
-        height, width = rng.integers(40, STORED_SIDE, size=2)
+        height, width = (40 * 10 ** rng.random(2)).astype(int)
         label = CLASSES[patient % len(CLASSES)]
         phantom = make_phantom(label, _PHANTOM_SEED, patient, shape=(height, width))
-        lungs = phantom.lungs.astype(np.uint8) * 255
-        pictures.append(Picture(shrink(phantom.image, STORED_SIDE), shrink(lungs, STORED_SIDE)))
+        levels = (phantom.lungs | phantom.lesion).astype(np.uint8) * 255
+        lungs = shrink(levels, STORED_SIDE) > 127
+        pictures.append(Picture(shrink(phantom.image, STORED_SIDE), _with_rim(lungs)))
     return pictures
+
+
+def _with_rim(lungs: np.ndarray) -> np.ndarray:
+    """A bool mask as levels, one pixel wider: the network would round off thinner angles."""
+    return ndimage.maximum_filter(lungs, size=3).astype(np.uint8) * 255
 
 
 def _load(path: Path) -> np.ndarray:
