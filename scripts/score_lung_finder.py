@@ -2,7 +2,8 @@
 
 For each manifest of frontal films it prints the share refused, overall and by class, the share
 accepted once they are made negative or turned, and Dice and coverage if there is a `true_lungs`
-column. For each folder of other pictures it prints the share accepted.
+column. For each folder of other pictures it prints the share accepted. Refused films are named
+on stderr.
 """
 
 import argparse
@@ -10,15 +11,17 @@ import collections
 import dataclasses
 import functools
 import math
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from cxr_jax.preprocess.lungs import find_lungs
-from scripts.train_lung_finder.pictures import list_files, read_pixels, read_rows
+from scripts.train_lung_finder.pictures import is_for_training, list_files, read_pixels, read_rows
 
 MASK_COLUMN = "true_lungs"
+LESION_COLUMN = "lesion_mask"
 
 _SPOILERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "negatives": np.invert,
@@ -48,14 +51,26 @@ def overlap(found: np.ndarray, true: np.ndarray) -> tuple[float, float]:
     return 2 * shared / (np.count_nonzero(found) + true_area), shared / true_area
 
 
+def evenly_spaced[T](items: list[T], count: int) -> list[T]:
+    """At most `count` items, from all over the list."""
+    if not items or count < 1:
+        return []
+    return items[:: math.ceil(len(items) / count)]
+
+
 def score_films(manifest: Path, spoiled: int = 100) -> list[Score]:
     """Scores a manifest of frontal films. Up to `spoiled` of them are also inverted and turned."""
     rows = read_rows(manifest)
+    held_out = [row for row in rows if not is_for_training(manifest, row)]
     values: dict[str, list[float]] = collections.defaultdict(list)
     for row in rows:
         lungs = find_lungs(read_pixels(manifest.parent / row["path"]))
         is_refused = bool(lungs.problem)
+        if is_refused:
+            print(f"{manifest.parent / row['path']} {lungs.problem}", file=sys.stderr)
         values["refused"].append(is_refused)
+        if len(held_out) < len(rows) and not is_for_training(manifest, row):
+            values["refused, patients not trained on"].append(is_refused)
         for label in filter(None, row.get("label", "").split("|")):
             values[f"refused, {label}"].append(is_refused)
         if row.get(MASK_COLUMN):
@@ -63,9 +78,12 @@ def score_films(manifest: Path, spoiled: int = 100) -> list[Score]:
             dice, coverage = overlap(lungs.mask(true.shape), true)
             values["Dice"].append(dice)
             values["coverage"].append(coverage)
+        if row.get(LESION_COLUMN):
+            lesion = read_pixels(manifest.parent / row[LESION_COLUMN]) > 127
+            _, coverage = overlap(lungs.mask(lesion.shape), lesion)
+            values["coverage of lesions"].append(coverage)
 
-    evenly_spaced = rows[:: math.ceil(len(rows) / spoiled)] if rows and spoiled > 0 else []
-    for row in evenly_spaced:
+    for row in evenly_spaced(held_out, spoiled):
         pixels = read_pixels(manifest.parent / row["path"])
         for name, spoil in _SPOILERS.items():
             values[f"accepted, {name}"].append(not find_lungs(spoil(pixels)).problem)

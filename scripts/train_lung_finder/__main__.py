@@ -20,7 +20,9 @@ from scripts.train_lung_finder.batches import Collection
 from scripts.train_lung_finder.drawings import make_drawings
 from scripts.train_lung_finder.fitting import Tree, fit
 
-CREDIT = "Trained on lung masks by V7 Labs (CC BY 4.0) of the images of Cohen, Morrison and Dao 2020."
+CREDIT = (
+    "Trained on lung masks by V7 Labs (CC BY 4.0) of the images of Cohen, Morrison and Dao 2020."
+)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -29,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     for name in ("--laterals", "--other-scans", "--photographs"):
         parser.add_argument(name, type=Path, nargs="+", default=[], metavar="FOLDER")
-    parser.add_argument("--steps", type=int, default=10000)
+    parser.add_argument("--steps", type=int, default=6000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     arguments = parser.parse_args()

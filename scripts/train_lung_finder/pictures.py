@@ -44,17 +44,20 @@ def list_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
-def training_rows(manifest: Path) -> list[dict[str, str]]:
-    """The rows to learn from: nine tenths of the patients with masks, and half of the others."""
+def is_for_training(manifest: Path, row: dict[str, str]) -> bool:
+    """Whether a row is learnt from: nine tenths of the patients with masks, half of the others."""
+    if manifest.name not in (MASKED_MANIFEST, *UNMASKED_MANIFESTS):
+        return False
     tenths = 9 if manifest.name == MASKED_MANIFEST else 5
-    rows = read_rows(manifest)
-    return [row for row in rows if zlib.crc32(row["patient"].encode()) % 10 < tenths]
+    return zlib.crc32(row["patient"].encode()) % 10 < tenths
 
 
 def load_films(manifest: Path) -> list[Picture]:
     """A manifest's training films, with their masks where it has them."""
     films = []
-    for row in training_rows(manifest):
+    for row in read_rows(manifest):
+        if not is_for_training(manifest, row):
+            continue
         pixels = _load(manifest.parent / row["path"])
         if row.get("lung_mask"):
             drawn = _load(manifest.parent / row["lung_mask"]) > 127

@@ -7,16 +7,17 @@ from sklearn.datasets import load_sample_images
 
 from cxr_jax.data.phantom import CLASSES, make_phantom, write_phantoms
 from cxr_jax.preprocess.frontal import BLANK, CAUSES, NO_LUNGS, Kind, name_problem
-from cxr_jax.preprocess.heart import remove_heart
 from cxr_jax.preprocess.lung_net import SIDE
 from cxr_jax.preprocess.lungs import WEIGHTS, Lungs, find_lungs, keep_two_lungs
-from scripts.score_lung_finder import overlap, score_lung_finder
-from scripts.train_lung_finder.batches import OUTLINED, Collection, stream_batches
+from scripts.score_lung_finder import evenly_spaced, overlap, score_lung_finder
+from scripts.train_lung_finder.batches import OUTLINED, Collection, draw_batch
+from scripts.train_lung_finder.heart import remove_heart
 from scripts.train_lung_finder.pictures import (
+    Picture,
+    is_for_training,
     make_phantoms,
     read_pixels,
     read_rows,
-    training_rows,
 )
 
 PHANTOM = make_phantom("clear", seed=0, patient=0, shape=(160, 128))
@@ -29,9 +30,8 @@ SPOILERS = [
 
 
 def held_out_rows(manifest, count):
-    seen = {row["patient"] for row in training_rows(manifest)}
-    rows = [row for row in read_rows(manifest) if row["patient"] not in seen]
-    return rows[:: max(1, len(rows) // count)]
+    rows = [row for row in read_rows(manifest) if not is_for_training(manifest, row)]
+    return evenly_spaced(rows, count)
 
 
 def two_blocks():
@@ -40,7 +40,7 @@ def two_blocks():
     return mask
 
 
-@pytest.mark.parametrize("shape", [(48, 48), (64, 200), (300, 90), (512, 512)])
+@pytest.mark.parametrize("shape", [(48, 48), (64, 64), (64, 200), (300, 90), (512, 512)])
 @pytest.mark.parametrize("label", CLASSES)
 def test_finds_the_lungs_of_phantoms(label, shape):
     phantom = make_phantom(label, seed=1, patient=shape[0], shape=shape)
@@ -57,7 +57,7 @@ def test_lesions_stay_inside_the_mask():
     for patient in range(20):
         phantom = make_phantom("focal", seed=2, patient=patient)
         found = find_lungs(phantom.image).mask(phantom.image.shape)
-        covered.append(found[phantom.lesion & phantom.lungs].mean())
+        covered.append(found[phantom.lesion].mean())
     assert min(covered) > 0.8
     assert np.mean(covered) > 0.97
 
@@ -149,19 +149,20 @@ def test_specks_are_dropped_and_holes_filled():
     np.testing.assert_array_equal(keep_two_lungs(flawed), two_blocks())
 
 
-def test_the_heart_is_taken_from_the_brighter_side_only():
-    thumbnail = np.full((SIDE, SIDE), 50, np.uint8)
-    thumbnail[60:100, 64:95] = 200
-    mask = remove_heart(two_blocks(), thumbnail)
-    assert not mask[75:95, 68:78].any()
-    np.testing.assert_array_equal(mask[:, :64], two_blocks()[:, :64])
-    np.testing.assert_array_equal(mask[:45], two_blocks()[:45])
-    np.testing.assert_array_equal(mask[:, 90:], two_blocks()[:, 90:])
+def test_training_masks_are_cut_along_the_heart():
+    rows, columns = np.mgrid[:SIDE, :SIDE]
+    heart = (columns >= 60) & (columns < 68 + (rows - 50) * 0.45)
+    pixels = np.where(heart, 200, 50).astype(np.uint8)
+    drawn = two_blocks() > 0
+    mask = remove_heart(pixels, drawn)
+    assert not mask[85:100, 68:80].any()
+    assert overlap(mask, drawn & ~heart) == pytest.approx((1, 1), abs=0.01)
 
 
 def test_nothing_is_taken_from_lungs_that_are_both_white():
     white = np.full((SIDE, SIDE), 200, np.uint8)
-    np.testing.assert_array_equal(remove_heart(two_blocks(), white), two_blocks())
+    drawn = two_blocks() > 0
+    np.testing.assert_array_equal(remove_heart(white, drawn), drawn)
 
 
 def test_a_frontal_film_needs_some_lung():
@@ -176,10 +177,10 @@ def test_the_weights_are_small():
 
 def test_training_batches_are_seeded_and_their_masks_follow_the_pictures():
     phantoms = make_phantoms(3, np.random.default_rng(0))
-    unmasked = [[type(p)(p.pixels) for p in phantoms]]
+    unmasked = [[Picture(phantom.pixels) for phantom in phantoms]]
     others = {Kind.LATERAL: [], Kind.OTHER_SCAN: [], Kind.PHOTOGRAPH: unmasked}
     collection = Collection(phantoms, phantoms, unmasked, others)
-    batch, again = (next(stream_batches(collection, np.random.default_rng(5))) for _ in range(2))
+    batch, again = (draw_batch(collection, np.random.default_rng(5)) for _ in range(2))
     np.testing.assert_array_equal(batch.inputs, again.inputs)
     assert (batch.kinds[:OUTLINED] == Kind.FRONTAL).all()
     local_brightness = batch.inputs[:OUTLINED, ..., 1]
