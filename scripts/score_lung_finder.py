@@ -1,9 +1,9 @@
 """Scores the lung finder: python -m scripts.score_lung_finder MANIFEST... [--not-films FOLDER...]
 
 For each manifest of frontal films it prints the share refused, overall and by class, the share
-accepted once they are made negative or turned, and Dice and coverage if there is a `true_lungs`
-column. For each folder of other pictures it prints the share accepted. Refused films are named
-on stderr.
+accepted once they are made negative or turned, and how well the masks of any `true_lungs` or
+`lesion_mask` column are matched. For each folder of other pictures it prints the share accepted.
+Refused films are named on stderr.
 """
 
 import argparse
@@ -51,39 +51,50 @@ def overlap(found: np.ndarray, true: np.ndarray) -> tuple[float, float]:
     return 2 * shared / (np.count_nonzero(found) + true_area), shared / true_area
 
 
-def evenly_spaced[T](items: list[T], count: int) -> list[T]:
-    """At most `count` items, from all over the list."""
-    if not items or count < 1:
+def held_out_rows(manifest: Path, count: int) -> list[dict[str, str]]:
+    """At most `count` rows that were not trained on, from all over a manifest."""
+    rows = [row for row in read_rows(manifest) if not is_for_training(manifest, row)]
+    if not rows or count < 1:
         return []
-    return items[:: math.ceil(len(items) / count)]
+    return rows[:: math.ceil(len(rows) / count)]
+
+
+@functools.cache  # manifests share many films
+def _is_refused(film: Path) -> bool:
+    problem = find_lungs(read_pixels(film)).problem
+    if problem:
+        print(film, problem, file=sys.stderr)
+    return bool(problem)
+
+
+def _overlap_with(film: Path, mask: Path) -> tuple[float, float]:
+    true = read_pixels(mask) > 127
+    found = find_lungs(read_pixels(film)).mask(true.shape)
+    return overlap(found, true)
 
 
 def score_films(manifest: Path, spoiled: int = 100) -> list[Score]:
     """Scores a manifest of frontal films. Up to `spoiled` of them are also inverted and turned."""
     rows = read_rows(manifest)
-    held_out = [row for row in rows if not is_for_training(manifest, row)]
+    was_trained_on = any(is_for_training(manifest, row) for row in rows)
     values: dict[str, list[float]] = collections.defaultdict(list)
     for row in rows:
-        lungs = find_lungs(read_pixels(manifest.parent / row["path"]))
-        is_refused = bool(lungs.problem)
-        if is_refused:
-            print(f"{manifest.parent / row['path']} {lungs.problem}", file=sys.stderr)
+        film = manifest.parent / row["path"]
+        is_refused = _is_refused(film)
         values["refused"].append(is_refused)
-        if len(held_out) < len(rows) and not is_for_training(manifest, row):
+        if was_trained_on and not is_for_training(manifest, row):
             values["refused, patients not trained on"].append(is_refused)
         for label in filter(None, row.get("label", "").split("|")):
             values[f"refused, {label}"].append(is_refused)
         if row.get(MASK_COLUMN):
-            true = read_pixels(manifest.parent / row[MASK_COLUMN]) > 127
-            dice, coverage = overlap(lungs.mask(true.shape), true)
+            dice, coverage = _overlap_with(film, manifest.parent / row[MASK_COLUMN])
             values["Dice"].append(dice)
             values["coverage"].append(coverage)
         if row.get(LESION_COLUMN):
-            lesion = read_pixels(manifest.parent / row[LESION_COLUMN]) > 127
-            _, coverage = overlap(lungs.mask(lesion.shape), lesion)
+            _, coverage = _overlap_with(film, manifest.parent / row[LESION_COLUMN])
             values["coverage of lesions"].append(coverage)
 
-    for row in evenly_spaced(held_out, spoiled):
+    for row in held_out_rows(manifest, spoiled):
         pixels = read_pixels(manifest.parent / row["path"])
         for name, spoil in _SPOILERS.items():
             values[f"accepted, {name}"].append(not find_lungs(spoil(pixels)).problem)

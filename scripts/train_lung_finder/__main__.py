@@ -1,7 +1,7 @@
 """Trains the lung finder: python -m scripts.train_lung_finder
 
 It reads regions_covid.csv under $CXR_JAX_DATA, whose lung masks are by V7 Labs (CC BY 4.0), and
-the films of kermany.csv and nih.csv there.
+the films of kermany.csv and nih.csv there. docs/lungs.md lists the folders of other pictures.
 """
 
 import argparse

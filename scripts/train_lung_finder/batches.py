@@ -13,6 +13,7 @@ from scripts.train_lung_finder.pictures import Picture
 OUTLINED = 14  # pictures with a mask, at the start of each batch
 
 _PHANTOM_SHARE = 0.07
+_SELF_LABELLED_SHARE = 0.4
 _WHITENED_SHARE = 0.25
 _WITHOUT_MASKS = (
     [Kind.FRONTAL] * 4
@@ -58,14 +59,20 @@ def draw_batch(collection: Collection, rng: np.random.Generator) -> Batch:
     return Batch(np.stack(inputs), np.stack(lungs), np.array(kinds, np.int32))
 
 
-def _pick[T](items: list[T], rng: np.random.Generator) -> T:
-    return items[rng.integers(len(items))]
+def _pick(pictures: list[Picture], rng: np.random.Generator) -> Picture:
+    return pictures[rng.integers(len(pictures))]
+
+
+def _pick_from_any(sources: list[list[Picture]], rng: np.random.Generator) -> Picture:
+    """A picture from a source drawn first, so that a large source does not drown a small one."""
+    source = sources[rng.integers(len(sources))]
+    return _pick(source, rng)
 
 
 def _draw_outlined(collection: Collection, rng: np.random.Generator) -> Picture:
     if rng.random() < _PHANTOM_SHARE:
         return _pick(collection.phantoms, rng)
-    if collection.self_labelled and rng.random() < 0.4:
+    if collection.self_labelled and rng.random() < _SELF_LABELLED_SHARE:
         film = _pick(collection.self_labelled, rng)
     else:
         film = _pick(collection.masked, rng)
@@ -75,7 +82,7 @@ def _draw_outlined(collection: Collection, rng: np.random.Generator) -> Picture:
 def _draw_kind(collection: Collection, kind: Kind, rng: np.random.Generator) -> Picture:
     """A picture of this kind, without a mask."""
     if kind in collection.others:
-        pixels = _pick(_pick(collection.others[kind], rng), rng).pixels
+        pixels = _pick_from_any(collection.others[kind], rng).pixels
         if kind != Kind.LATERAL and rng.random() < 0.5:
             pixels = np.rot90(pixels, rng.integers(4))
         if rng.random() < 0.15:
@@ -83,7 +90,7 @@ def _draw_kind(collection: Collection, kind: Kind, rng: np.random.Generator) -> 
         return Picture(pixels)
 
     if collection.unmasked and (kind == Kind.FRONTAL or rng.random() < 0.4):
-        pixels = _pick(_pick(collection.unmasked, rng), rng).pixels
+        pixels = _pick_from_any(collection.unmasked, rng).pixels
     else:
         pixels = _draw_outlined(collection, rng).pixels
     if kind == Kind.SIDEWAYS:

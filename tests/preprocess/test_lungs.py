@@ -9,15 +9,13 @@ from cxr_jax.data.phantom import CLASSES, make_phantom, write_phantoms
 from cxr_jax.preprocess.frontal import BLANK, CAUSES, NO_LUNGS, Kind, name_problem
 from cxr_jax.preprocess.lung_net import SIDE
 from cxr_jax.preprocess.lungs import WEIGHTS, Lungs, find_lungs, keep_two_lungs
-from scripts.score_lung_finder import evenly_spaced, overlap, score_lung_finder
+from scripts.score_lung_finder import held_out_rows, overlap, score_lung_finder
 from scripts.train_lung_finder.batches import OUTLINED, Collection, draw_batch
 from scripts.train_lung_finder.heart import remove_heart
 from scripts.train_lung_finder.pictures import (
     Picture,
-    is_for_training,
     make_phantoms,
     read_pixels,
-    read_rows,
 )
 
 PHANTOM = make_phantom("clear", seed=0, patient=0, shape=(160, 128))
@@ -27,11 +25,6 @@ SPOILERS = [
     (lambda pixels: np.rot90(pixels, 3), Kind.SIDEWAYS),
     (lambda pixels: np.rot90(pixels, 2), Kind.UPSIDE_DOWN),
 ]
-
-
-def held_out_rows(manifest, count):
-    rows = [row for row in read_rows(manifest) if not is_for_training(manifest, row)]
-    return evenly_spaced(rows, count)
 
 
 def two_blocks():
