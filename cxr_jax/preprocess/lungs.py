@@ -1,6 +1,6 @@
 """Finds the lungs in a chest film, with a small network that ships inside the package.
 
-The network learnt from lung masks by V7 Labs (CC BY 4.0), which include the heart.
+The network learnt from lung masks by V7 Labs (CC BY 4.0), with the heart cut out.
 """
 
 import dataclasses
@@ -22,6 +22,7 @@ from cxr_jax.preprocess.lung_net import SIDE, LungNet, network_input
 WEIGHTS = Path(__file__).with_name("lung_finder.safetensors")
 
 _SAMPLES_PER_PIXEL = 4  # along each side of a thumbnail's pixel; more would only cost time
+_LUNG_BIAS = 0.7  # added to each pixel's logit, as lost lung costs more than a rim of chest wall
 _LEAST_SECOND_LUNG = 0.1  # of the larger one's area
 
 _loading = threading.Lock()
@@ -97,7 +98,8 @@ def _look(thumbnail: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         network = _load_network(WEIGHTS)
     inputs = network_input(thumbnail)
     lung_logits, kind_logits = jax.device_get(network(np.stack([inputs, inputs[:, ::-1]])))
-    lungs = special.expit((lung_logits[0] + lung_logits[1, :, ::-1]) / 2)
+    mean_logits = (lung_logits[0] + lung_logits[1, :, ::-1]) / 2
+    lungs = special.expit(mean_logits + _LUNG_BIAS)
     kinds = special.softmax(kind_logits.mean(axis=0))
     return lungs, kinds
 
