@@ -21,7 +21,7 @@ def whiten_lungs(picture: Picture, rng: np.random.Generator) -> Picture:
         return picture
     position = np.linspace(0, 1, STORED_SIDE, dtype=np.float32)
     if rng.random() < 0.5:
-        extent = 0.5 + smooth_noise(rng, rng.integers(3, 10), STORED_SIDE)
+        extent = 0.5 + smooth_noise(rng, int(rng.integers(3, 10)), STORED_SIDE)
     else:
         level = rng.uniform(-0.1, 0.6)
         extent = (position[:, None] - level) * rng.uniform(4, 20)
