@@ -1,0 +1,179 @@
+"""DINOv2 (Oquab et al. 2023), with the layer names of its `transformers` checkpoints.
+
+The class token and the position embeddings are stored with their axes reversed, as the porter
+leaves every tensor that is not a convolution's kernel.
+"""
+
+import functools
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from cxr_jax.errors import UserError
+
+UNUSED_TENSORS = ("embeddings.mask_token",)  # it serves only in pretraining
+
+_CUBIC_SLOPE = -0.75  # PyTorch's; `jax.image.resize` has -0.5, which the weights do not expect
+
+
+def _cubic(distance: np.ndarray) -> np.ndarray:
+    """Keys's interpolation kernel, for distances between 0 and 2."""
+    near = ((_CUBIC_SLOPE + 2) * distance - (_CUBIC_SLOPE + 3)) * distance**2 + 1
+    far = _CUBIC_SLOPE * (((distance - 5) * distance + 8) * distance - 4)
+    return np.where(distance <= 1, near, far)
+
+
+def _bicubic_matrix(old_length: int, new_length: int) -> np.ndarray:
+    """The matrix (new, old) that resizes one axis as PyTorch's bicubic interpolation does."""
+    targets = np.arange(new_length)
+    positions = (targets + 0.5) * old_length / new_length - 0.5
+    matrix = np.zeros((new_length, old_length), np.float32)
+    for offset in (-1, 0, 1, 2):
+        sources = np.floor(positions).astype(int) + offset
+        weights = _cubic(np.abs(positions - sources))
+        matrix[targets, sources.clip(0, old_length - 1)] += weights
+    return matrix
+
+
+def _gelu(x: jax.Array) -> jax.Array:
+    """The exact GELU. JAX's own goes through erfc, which takes twice as long on the CPU."""
+    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
+def _product_in(
+    dtype: str,
+    inputs: jax.Array,
+    kernel: jax.Array,
+    dimensions: jax.lax.DotDimensionNumbers,
+    precision: jax.lax.PrecisionLike = None,
+) -> jax.Array:
+    """A dense layer's product, with its factors rounded to `dtype` and its sums in float32."""
+    return jax.lax.dot_general(
+        inputs.astype(dtype), kernel.astype(dtype), dimensions, precision, jnp.float32
+    )
+
+
+class _PatchProjection(nn.Module):
+    """Images (N, H, W, 3) to (N, h, w, C): a convolution whose windows tile, as one product."""
+
+    width: int
+    patch_size: int
+
+    @nn.compact
+    def __call__(self, images: jax.Array) -> jax.Array:
+        count, height, breadth, channels = images.shape
+        side = self.patch_size
+        shape = (side, side, channels, self.width)
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
+        bias = self.param("bias", nn.initializers.zeros, (self.width,))
+        patches = images.reshape(count, height // side, side, breadth // side, side, channels)
+        return jnp.einsum("nhywxc,yxcd->nhwd", patches, kernel) + bias[None, None, None]
+
+
+class DINOv2(nn.Module):
+    """Images (N, H, W, 3) to the last block's normalised patch tokens (N, h, w, width).
+
+    The defaults are those of DINOv2-small. A subclass can read the network in another way by
+    calling `embed`, `block` and `final_norm` from its own compact method.
+    """
+
+    width: int = 384
+    depth: int = 12
+    heads: int = 6
+    patch_size: int = 14
+    position_grid: int = 37  # the checkpoint's `image_size` over its `patch_size`
+    mlp_ratio: int = 4
+    epsilon: float = 1e-6
+    product_dtype: str = "float32"  # "bfloat16" is faster on processors that have such products
+
+    @nn.compact
+    def __call__(self, images: jax.Array, *, train: bool) -> jax.Array:
+        class_token, patches = self.embed(images)
+        tokens = jnp.concatenate([class_token, patches.reshape(len(images), -1, self.width)], 1)
+        for number in range(self.depth):
+            tokens = self.block(tokens, number)
+        tokens = self.final_norm()(tokens)
+        return tokens[:, 1:].reshape(patches.shape)
+
+    @nn.nowrap
+    def embed(self, images: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The class token (N, 1, C) and the patch tokens (N, h, w, C), with positions added."""
+        chex.assert_shape(images, (None, None, None, 3))
+        count, height, breadth, _ = images.shape
+        if height % self.patch_size or breadth % self.patch_size:
+            raise UserError(
+                f"Images of {breadth}×{height} px do not divide into this model's patches. "
+                f"Set data.image_size to a multiple of {self.patch_size}."
+            )
+        name = "embeddings.patch_embeddings.projection"
+        patches = _PatchProjection(self.width, self.patch_size, name=name)(images)
+        class_position, patch_positions = self._positions(*patches.shape[1:3])
+        initial = nn.initializers.normal(0.02)
+        class_token = self.param("embeddings.cls_token", initial, (self.width, 1, 1)).T
+        class_tokens = jnp.repeat(class_token + class_position, count, axis=0)
+        return class_tokens, patches + patch_positions
+
+    @nn.nowrap
+    def block(self, tokens: jax.Array, number: int) -> jax.Array:
+        """Passes tokens (N, T, C) through one transformer block, counted from 0."""
+        name = f"encoder.layer.{number}"
+        attended = self._attention(self._norm(f"{name}.norm1")(tokens), f"{name}.attention")
+        tokens = tokens + self._scaled(attended, f"{name}.layer_scale1")
+        mixed = self._perceptron(self._norm(f"{name}.norm2")(tokens), f"{name}.mlp")
+        return tokens + self._scaled(mixed, f"{name}.layer_scale2")
+
+    @nn.nowrap
+    def final_norm(self) -> nn.LayerNorm:
+        """The layer that normalises the output. Make it once, and apply it to any block's tokens."""
+        return self._norm("layernorm")
+
+    @nn.nowrap
+    def _positions(self, rows: int, columns: int) -> tuple[jax.Array, jax.Array]:
+        """The class token's position (1, 1, C), and the patches' resized to (1, rows, columns, C)."""
+        side = self.position_grid
+        shape = (self.width, 1 + side * side, 1)
+        stored = self.param("embeddings.position_embeddings", nn.initializers.normal(0.02), shape).T
+        grid = stored[:, 1:].reshape(1, side, side, self.width)
+        grid = jnp.einsum("hy,nyxc->nhxc", _bicubic_matrix(side, rows), grid)
+        grid = jnp.einsum("wx,nhxc->nhwc", _bicubic_matrix(side, columns), grid)
+        return stored[:, :1], grid
+
+    @nn.nowrap
+    def _attention(self, tokens: jax.Array, name: str) -> jax.Array:
+        def project(role: str) -> jax.Array:
+            projected = self._dense(tokens, f"{name}.attention.{role}", self.width)
+            return projected.reshape(*tokens.shape[:2], self.heads, -1).swapaxes(1, 2)
+
+        queries = project("query") * (self.width // self.heads) ** -0.5
+        scores = jnp.einsum("nhqc,nhkc->nhqk", queries, project("key"))
+        attended = jnp.einsum("nhqk,nhkc->nhqc", nn.softmax(scores), project("value"))
+        joined = attended.swapaxes(1, 2).reshape(tokens.shape)
+        return self._dense(joined, f"{name}.output.dense", self.width)
+
+    @nn.nowrap
+    def _perceptron(self, tokens: jax.Array, name: str) -> jax.Array:
+        hidden = _gelu(self._dense(tokens, f"{name}.fc1", self.mlp_ratio * self.width))
+        return self._dense(hidden, f"{name}.fc2", self.width)
+
+    @nn.nowrap
+    def _dense(self, tokens: jax.Array, name: str, features: int) -> jax.Array:
+        product = functools.partial(_product_in, self.product_dtype)
+        rows = tokens.reshape(-1, tokens.shape[-1])
+        outputs = nn.Dense(features, dot_general=product, name=name)(rows)
+        return outputs.reshape(*tokens.shape[:2], features)
+
+    @nn.nowrap
+    def _scaled(self, tokens: jax.Array, name: str) -> jax.Array:
+        scale = self.param(f"{name}.lambda1", nn.initializers.ones, (self.width,))
+        return tokens * scale[None, None]
+
+    @nn.nowrap
+    def _norm(self, name: str) -> nn.LayerNorm:
+        return nn.LayerNorm(epsilon=self.epsilon, use_fast_variance=False, name=name)
+
+
+DINOV2_SMALL = functools.partial(DINOv2, width=384, heads=6)
+DINOV2_BASE = functools.partial(DINOv2, width=768, heads=12)
