@@ -56,6 +56,16 @@ def _product_in(
     )
 
 
+def _attend(queries: jax.Array, keys: jax.Array, values: jax.Array, dtype: str) -> jax.Array:
+    """Softmax attention on (N, heads, T, C), with the factors of its products rounded to `dtype`."""
+    product = functools.partial(jnp.einsum, preferred_element_type=jnp.float32)
+    queries = queries * queries.shape[-1] ** -0.5
+    scores = product("nhqc,nhkc->nhqk", queries.astype(dtype), keys.astype(dtype))
+    weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
+    sums = product("nhqk,nhkc->nhqc", weights.astype(dtype), values.astype(dtype))
+    return sums / weights.sum(-1, keepdims=True)  # the sums are fewer to divide than the weights
+
+
 class _PatchProjection(nn.Module):
     """Images (N, H, W, 3) to (N, h, w, C): a convolution whose windows tile, as one product."""
 
@@ -147,9 +157,7 @@ class DINOv2(nn.Module):
             projected = self._dense(tokens, f"{name}.attention.{role}", self.width)
             return projected.reshape(*tokens.shape[:2], self.heads, -1).swapaxes(1, 2)
 
-        queries = project("query") * (self.width // self.heads) ** -0.5
-        scores = jnp.einsum("nhqc,nhkc->nhqk", queries, project("key"))
-        attended = jnp.einsum("nhqk,nhkc->nhqc", nn.softmax(scores), project("value"))
+        attended = _attend(project("query"), project("key"), project("value"), self.product_dtype)
         joined = attended.swapaxes(1, 2).reshape(tokens.shape)
         return self._dense(joined, f"{name}.output.dense", self.width)
 
