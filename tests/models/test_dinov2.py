@@ -2,13 +2,20 @@ import json
 import math
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax.traverse_util import unflatten_dict
 
 from cxr_jax.errors import UserError
-from cxr_jax.models.backbones.dinov2 import DINOV2_BASE, DINOV2_SMALL, UNUSED_TENSORS, DINOv2
-from cxr_jax.pretrained.porter import port, variable_shapes
+from cxr_jax.models.backbones.dinov2 import (
+    DINOV2_BASE,
+    DINOV2_SMALL,
+    UNUSED_TENSORS,
+    DINOv2,
+    DINOv2Folder,
+)
+from cxr_jax.pretrained.porter import port, variable_shapes, write_tensors
 from tests.models.dinov2_golden import GOLDEN, SHAPES, TINY, seeded_images
 from tests.models.golden import digest, seeded_tensor
 
@@ -47,9 +54,76 @@ def test_bfloat16_products_stay_close_and_give_float32(variables):
 
 @pytest.mark.parametrize(("make", "count"), [(DINOV2_SMALL, 22_056_192), (DINOV2_BASE, 86_579_712)])
 def test_parameter_counts(make, count):
-    assert sum(map(math.prod, variable_shapes(make(), 28).values())) == count
+    assert sum(map(math.prod, variable_shapes(make()).values())) == count
 
 
 def test_a_size_between_patches_is_refused(variables):
     with pytest.raises(UserError, match="multiple of 4"):
         features(variables, (20, 22))
+
+
+CONFIG = {
+    "model_type": "dinov2",
+    "hidden_size": 24,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 3,
+    "patch_size": 4,
+    "image_size": 20,
+}
+PROCESSOR = {
+    "crop_size": {"height": 20, "width": 20},
+    "size": {"shortest_edge": 26},
+    "image_mean": [0.5307] * 3,
+    "image_std": [0.2583] * 3,
+}
+
+
+def write_folder(path, config=CONFIG, processor=PROCESSOR, prefix="", dtype=np.float32):
+    (path / "config.json").write_text(json.dumps(config))
+    (path / "preprocessor_config.json").write_text(json.dumps(processor))
+    tensors = {
+        prefix + name: seeded_tensor(name, tuple(shape)).astype(dtype)
+        for name, shape in EXPECTED["tensors"].items()
+    }
+    if prefix:
+        tensors["classifier.bias"] = np.zeros(5, dtype)
+    write_tensors(tensors, path / "model.safetensors")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("prefix", "dtype", "tolerance"), [("", np.float32, 1e-5), ("dinov2.", jnp.bfloat16, 0.05)]
+)
+def test_a_folder_gives_the_outputs_of_transformers(tmp_path, prefix, dtype, tolerance):
+    folder = DINOv2Folder.read(write_folder(tmp_path, prefix=prefix, dtype=dtype))
+    assert (folder.size, folder.mean, folder.std) == (20, (0.5307,) * 3, (0.2583,) * 3)
+    assert folder.module() == DINOv2(**TINY)
+    found = digest(features(unflatten_dict(folder.variables(), sep="/"), SHAPES["oblong"]))
+    np.testing.assert_allclose(found["spread"], EXPECTED["oblong"]["spread"], atol=tolerance)
+
+
+def test_a_processor_that_neither_crops_nor_normalises(tmp_path):
+    processor = {**PROCESSOR, "do_center_crop": False, "do_normalize": False}
+    folder = DINOv2Folder.read(write_folder(tmp_path, processor=processor))
+    assert (folder.size, folder.mean, folder.std) == (24, (0, 0, 0), (1, 1, 1))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"config": {**CONFIG, "model_type": "vit"}}, "model_type = 'vit'"),
+        ({"config": {**CONFIG, "use_swiglu_ffn": True}}, "use_swiglu_ffn = True"),
+        ({"config": {**CONFIG, "num_hidden_layers": 3}}, "do not fit"),
+        ({"config": []}, "holds no settings"),
+        ({"processor": {"size": 20}}, "image_mean"),
+    ],
+)
+def test_another_kind_of_folder_is_refused(tmp_path, changes, message):
+    with pytest.raises(UserError, match=message):
+        DINOv2Folder.read(write_folder(tmp_path, **changes)).variables()
+
+
+def test_a_missing_file_is_named(tmp_path):
+    (write_folder(tmp_path) / "preprocessor_config.json").unlink()
+    with pytest.raises(UserError, match="lacks preprocessor_config"):
+        DINOv2Folder.read(tmp_path)

@@ -4,7 +4,11 @@ The class token and the position embeddings are stored with their axes reversed,
 leaves every tensor that is not a convolution's kernel.
 """
 
+import dataclasses
 import functools
+import json
+from pathlib import Path
+from typing import Any, Self
 
 import chex
 import flax.linen as nn
@@ -13,8 +17,21 @@ import jax.numpy as jnp
 import numpy as np
 
 from cxr_jax.errors import UserError
+from cxr_jax.pretrained.porter import Flat, port, read_tensors
 
 UNUSED_TENSORS = ("embeddings.mask_token",)  # it serves only in pretraining
+
+# Each field of `DINOv2` by its key in config.json, and what `transformers` takes when it is absent.
+_CONFIG_KEYS = {
+    "width": ("hidden_size", 768),
+    "depth": ("num_hidden_layers", 12),
+    "heads": ("num_attention_heads", 12),
+    "patch_size": ("patch_size", 14),
+    "mlp_ratio": ("mlp_ratio", 4),
+    "epsilon": ("layer_norm_eps", 1e-6),
+}
+_FIXED_CONFIG = {"hidden_act": "gelu", "use_swiglu_ffn": False, "qkv_bias": True, "num_channels": 3}
+_FOLDER_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 
 _CUBIC_SLOPE = -0.75  # PyTorch's; `jax.image.resize` has -0.5, which the weights do not expect
 
@@ -113,7 +130,9 @@ class DINOv2(nn.Module):
         """The class token (N, 1, C) and the patch tokens (N, h, w, C), with positions added."""
         chex.assert_shape(images, (None, None, None, 3))
         count, height, breadth, _ = images.shape
-        if height % self.patch_size or breadth % self.patch_size:
+        if self.is_initializing():  # the variables are the same at any size
+            images = images[:, height % self.patch_size :, breadth % self.patch_size :]
+        elif height % self.patch_size or breadth % self.patch_size:
             raise UserError(
                 f"Images of {breadth}×{height} px do not divide into this model's patches. "
                 f"Set data.image_size to a multiple of {self.patch_size}."
@@ -185,3 +204,85 @@ class DINOv2(nn.Module):
 
 DINOV2_SMALL = functools.partial(DINOv2, width=384, heads=6)
 DINOV2_BASE = functools.partial(DINOv2, width=768, heads=12)
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    try:
+        settings = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is not sound JSON ({error}). Fetch it again.") from error
+    if not isinstance(settings, dict):
+        raise UserError(f"{path} holds no settings. Fetch it again.")
+    return settings
+
+
+def _fields_of(path: Path) -> dict[str, Any]:
+    """The fields of `DINOv2` that a config.json describes."""
+    config = _read_settings(path)
+    config.setdefault("model_type", None)
+    for key, needed in {"model_type": "dinov2", **_FIXED_CONFIG}.items():
+        if config.get(key, needed) != needed:
+            raise UserError(
+                f"{path} has {key} = {config[key]!r}, and this model needs {needed!r}. "
+                "Set model.weights to a network that is built like facebook/dinov2-base."
+            )
+    fields = {field: config.get(key, default) for field, (key, default) in _CONFIG_KEYS.items()}
+    fields["position_grid"] = config.get("image_size", 224) // fields["patch_size"]
+    return fields
+
+
+def _side_of(processor: dict[str, Any]) -> int:
+    """The side of the pictures that an image processor gives."""
+    cropped = processor.get("do_center_crop", True) and "crop_size" in processor
+    size = processor["crop_size" if cropped else "size"]
+    return min(size.values()) if isinstance(size, dict) else int(size)
+
+
+def _channel_values(values: float | list[float]) -> tuple[float, ...]:
+    return tuple(np.broadcast_to(np.array(values, float), 3).tolist())
+
+
+@dataclasses.dataclass(frozen=True)
+class DINOv2Folder:
+    """A `transformers` checkpoint of this architecture, such as microsoft/rad-dino."""
+
+    path: Path
+    fields: dict[str, Any]  # of `DINOv2` or of a subclass: plain data, for a run to store
+    size: int  # the side that its image processor gives, as a whole number of patches
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Reads the folder's settings, and leaves its tensors for `variables`."""
+        if missing := [name for name in _FOLDER_FILES if not (path / name).is_file()]:
+            raise UserError(
+                f"{path} lacks {' and '.join(missing)}. Set model.weights to a folder "
+                f"with {', '.join(_FOLDER_FILES)}."
+            )
+        processor = _read_settings(path / "preprocessor_config.json")
+        if not processor.get("do_normalize", True):
+            processor.update(image_mean=0, image_std=1)
+        try:
+            fields = _fields_of(path / "config.json")
+            side = _side_of(processor)
+            mean = _channel_values(processor["image_mean"])
+            std = _channel_values(processor["image_std"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError(
+                f"The settings in {path} lack a size or a normalisation ({error!r}). "
+                "Fetch config.json and preprocessor_config.json again."
+            ) from error
+        return cls(path, fields, side - side % fields["patch_size"], mean, std)
+
+    def module(self) -> DINOv2:
+        return DINOv2(**self.fields)
+
+    def variables(self) -> Flat:
+        """The folder's tensors as float32 variables of `module`, less any classifier on top."""
+        file = self.path / "model.safetensors"
+        stored = read_tensors(file, unused=("classifier.",))
+        tensors = {name.removeprefix("dinov2."): tensor for name, tensor in stored.items()}
+        for name in UNUSED_TENSORS:
+            tensors.pop(name, None)
+        return port(tensors, self.module(), file)
