@@ -1,0 +1,45 @@
+"""DINOv2 on a plane in which 0 means outside: each patch's tokens at several depths."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from cxr_jax.models.backbones.dinov2 import DINOv2
+
+_WHITE = 255
+_FILL = 128 / _WHITE  # the lungs' mean: black would make their outline the strongest edge
+
+
+class LungTrunk(DINOv2):
+    """Normalised images (N, H, W, 3) to (N, h, w, levels × width + 1), with DINOv2's variables.
+
+    The last channel is the share of each patch that is inside.
+    """
+
+    # Shares of the depth. Middle blocks see small lesions best, and the last diffuse disease.
+    levels: tuple[float, ...] = (0.5, 1.0)
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)  # the normalisation that the images had
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+    @nn.compact
+    def __call__(self, images: jax.Array, *, train: bool) -> jax.Array:
+        inside = images[..., :1] > self._normalised(0.5 / _WHITE)[..., :1]
+        window = (self.patch_size, self.patch_size)
+        shares = nn.avg_pool(inside.astype(jnp.float32), window, window)
+
+        class_token, patches = self.embed(jnp.where(inside, images, self._normalised(_FILL)))
+        tokens = jnp.concatenate([class_token, patches.reshape(len(images), -1, self.width)], 1)
+        after_block = []
+        for number in range(self.depth):
+            tokens = self.block(tokens, number)
+            after_block.append(tokens[:, 1:].reshape(patches.shape))
+
+        norm = self.final_norm()
+        blocks = [max(round(level * self.depth), 1) for level in self.levels]
+        return jnp.concatenate([*(norm(after_block[block - 1]) for block in blocks), shares], -1)
+
+    @nn.nowrap
+    def _normalised(self, grey: float) -> np.ndarray:
+        channels = (grey - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
+        return channels.reshape(1, 1, 1, 3)
