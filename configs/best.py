@@ -1,4 +1,4 @@
-"""The most accurate recipe on validation data: quick, with a second trunk and more pixels."""
+"""The default: the recipe that holds best at another hospital."""
 
 from ml_collections import ConfigDict
 

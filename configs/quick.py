@@ -1,9 +1,9 @@
-"""For a laptop: a linear head on early stages of a frozen ResNet18."""
+"""For a laptop: the cheapest recipe that holds at another hospital."""
 
 from ml_collections import ConfigDict
 
-from cxr_jax.recipes import frozen_features
+from cxr_jax.recipes import quick
 
 
 def get_config() -> ConfigDict:
-    return frozen_features("pyramid_resnet", 256)
+    return quick()

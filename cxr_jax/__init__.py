@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `cxr-jax --help` need not wait for JAX.
 _HOMES = {
@@ -16,6 +16,7 @@ _HOMES = {
     "evaluate": "workflows.evaluate",
     "export": "inference.exporting",
     "load_config": "config",
+    "lung_mask": "workflows.segment",
     "make_config": "config",
     "read_image": "data.decode",
     "register_backbone": "models.registry",

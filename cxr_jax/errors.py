@@ -25,6 +25,13 @@ class NotARadiograph(BadImage):
         self.reason = reason  # a few fixed words, with nothing of the file's own
 
 
+class NotFrontal(BadImage):
+    """A sound picture that seems to be no frontal chest film, and so gets no diagnosis."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"{name}: {problem}. If it is a frontal chest film, add --anyway.")
+
+
 class Interrupted(KeyboardInterrupt):
     """Training stopped on a signal, after saving its state."""
 

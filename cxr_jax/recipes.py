@@ -86,5 +86,27 @@ def frozen_features(model: str, image_size: int) -> ConfigDict:
     )
 
 
-def best() -> ConfigDict:
+def texture() -> ConfigDict:
     return make_config(frozen_features("pyramid_wide", 320), {"train.label_smoothing": 0.1})
+
+
+def quick() -> ConfigDict:
+    """A head on the patches of a frozen DINOv2 that sees only the lungs."""
+    return make_config(
+        frozen_features("lung_dinov2_small", 224),
+        {
+            "data.focus": "lungs",
+            "augment.opacities": "auto",
+            "train": {
+                "epochs": 12,
+                "learning_rate": 24.0,
+                "weight_decay": 5e-5,
+                "class_weights": "balanced",
+            },
+        },
+    )
+
+
+def best() -> ConfigDict:
+    """At the model's own, larger size, and with a copy of each image."""
+    return make_config(quick(), {"data.image_size": 0, "augment.copies": 1, "train.epochs": 8})

@@ -61,7 +61,16 @@ class SourceOptions:
 class DataSettings(SourceOptions):
     source: str = key("phantom", "A [SOURCE](sources.md).")
     paper_source: str = key("", "The set on which this config follows a paper's protocol.")
-    image_size: int = key(150, "The side of the model's input, in pixels.", between(16, 2048))
+    image_size: int = key(
+        150,
+        "The side of the model's input, in pixels. 0 means the model's own, or its checkpoint's.",
+        Range("0, or from 16 to 2048", lambda value: value == 0 or 16 <= value <= 2048),
+    )
+    focus: str = key(
+        "whole",
+        "[What the model sees](recipes.md#focus): the lungs alone, the chest around them, or all.",
+        ("lungs", "chest", "whole"),
+    )
     skip_bad_files: bool = key(False, "Leave out unreadable files instead of stopping.")
 
 
@@ -88,7 +97,10 @@ class SplitSettings:
 class ModelSettings:
     name: str = key("attn_vgg16", "One of the [models](library.md#models), or your own.")
     head: str = key("default", "Another head than the model's own.")
-    weights: str = key("imagenet", "`imagenet` for the pretrained weights, `none`, or a path.")
+    weights: str = key(
+        "imagenet",
+        "`imagenet` for the pretrained ones, `none`, a path, or a Hugging Face repository for DINOv2.",
+    )
     freeze_backbone: bool = key(False, "Train the head alone.")
 
 
@@ -105,10 +117,22 @@ class AugmentSettings:
     flip_horizontal: bool = key(False, "Mirror half of the images.")
     flip_vertical: bool = key(False, "Turn half of the images over.")
     fill: str = key("nearest", "What fills the uncovered corners.", ("nearest", "zero"))
+    copies: int = key(
+        0,
+        "Copies of each training image under another gamma, sharpness, resolution, noise and crop.",
+        between(0, 100),
+    )
+    opacities: str = key(
+        "never",
+        "Whether to learn from [painted opacities](recipes.md#painted-opacities). `auto` does "
+        "where the disease's name says that it is one.",
+        ("never", "auto", "always"),
+    )
 
     @property
     def changes_images(self) -> bool:
-        return self != AugmentSettings(fill=self.fill)
+        """Whether an image differs from step to step. Copies stay the same."""
+        return self != AugmentSettings(fill=self.fill, copies=self.copies, opacities=self.opacities)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,7 +162,7 @@ class TrainSettings:
     refit: str = key(
         "none",
         "`auto` trains again on training and validation together, where "
-        "[features are computed once](#frozen-features).",
+        "[features are computed once](recipes.md#frozen-features).",
         ("none", "auto"),
     )
     precision: str = key(
@@ -155,6 +179,7 @@ class TrainSettings:
 
 @dataclasses.dataclass(frozen=True)
 class ReportSettings:
+    positive: str = key("", "Which of two classes is the disease, where their names leave a doubt.")
     sensitivity: float = key(0.95, "The aim of each class's threshold.", SHARE_OR_ALL)
 
 

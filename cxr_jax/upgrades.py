@@ -22,7 +22,8 @@ FORMAT_VERSION = 2
 _FORMAT_1_VIEW = {"focus": "whole", "aspect": "square", "bits": 8}
 # Keys that a config.json of format 1 may lack, with the values that its run had.
 _FORMAT_1_CONFIG: dict[str, Json] = {
-    "data": {"root": ""},
+    "data": {"root": "", "focus": "whole"},
+    "augment": {"copies": 0, "opacities": "never"},
     "train": {"label_smoothing": 0.0, "refit": "none"},
 }
 _WEIGHTS_TAIL_BYTES = 256
@@ -54,6 +55,7 @@ def _model(model: Json) -> Json:
         "classes": model["classes"],
         "preprocessing": preprocessing,
         "weights": [],  # not recorded
+        "fields": {},
     }
 
 
@@ -228,5 +230,6 @@ def upgrade_prepared_index(index: Json, path: Path) -> Json:
             {"path": error.partition(": ")[0], "reason": "unreadable files", "detail": error}
             for error in index["skipped"]
         ],
+        "views": [{"box": None, "confidence": 1.0, "problem": ""}] * len(index["facts"]),
         "reading": [],
     }

@@ -45,5 +45,6 @@ def compare(name: str) -> Json:
 
 
 if __name__ == "__main__":
-    lines = [f"{json.dumps(name)}: {json.dumps(compare(name))}" for name in CATALOG]
+    names = [name for name in CATALOG if "dinov2" not in name]  # see make_dinov2_golden.py
+    lines = [f"{json.dumps(name)}: {json.dumps(compare(name))}" for name in names]
     GOLDEN.write_text("{\n" + ",\n".join(lines) + "\n}\n")

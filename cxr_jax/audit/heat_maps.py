@@ -12,7 +12,6 @@ from cxr_jax.data.examples import MASK_COLUMNS
 from cxr_jax.errors import BadImage
 from cxr_jax.files import Json
 from cxr_jax.inference.predictor import Predictor
-from cxr_jax.preprocess.preprocessing import View
 from cxr_jax.preprocess.resizing import resize_mask
 
 log = logging.getLogger(__name__)
@@ -60,7 +59,7 @@ def mask_scores(predictor: Predictor, data: Dataset) -> Json:
     """
     masked = data.select(row for row, e in enumerate(data.examples) if _masks_of(e.metadata))
     targets = [predictor.class_index(label) for label in masked.labels]
-    explanations = predictor.explain_views(map(View, masked.views()), targets)
+    explanations = predictor.explain_views(masked.placed_views(), targets)
     shape = (predictor.spec.preprocessing.size,) * 2
     trials: dict[str, list[_Trial]] = {column: [] for column in MASK_COLUMNS}
     unreadable = 0
@@ -108,7 +107,7 @@ def randomisation(predictor: Predictor, data: Dataset) -> Json:
     Gives the mean rank correlation with the true maps, after redrawing the head and then everything.
     """
     rows = np.linspace(0, len(data) - 1, min(len(data), _RANDOMISED_IMAGES)).astype(int)
-    views = [View(pixels) for pixels in data.read(rows)]
+    views = [data.view(row) for row in rows.tolist()]
     originals = list(predictor.explain_views(views))
     targets = [predictor.class_index(explanation.label) for explanation in originals]
     params = predictor.variables["params"]

@@ -22,12 +22,25 @@ from cxr_jax.cli import (
     predict,
     prepare,
     reproduce,
+    segment,
     train,
 )
 from cxr_jax.cli.options import split_overrides
 from cxr_jax.errors import Interrupted, UserError
 
-_COMMANDS = (train, prepare, evaluate, predict, explain, audit, compare, reproduce, export, cache)
+_COMMANDS = (
+    train,
+    prepare,
+    evaluate,
+    predict,
+    explain,
+    segment,
+    audit,
+    compare,
+    reproduce,
+    export,
+    cache,
+)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MANIFEST",
         help="take lung_mask and lesion_mask from here, for the heat-map checks",
     )
+    options.add_anyway(parser)
     options.add_skip_bad(parser)
     options.accept_source_keys(parser)
 
@@ -42,6 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
         keys=arguments.overrides,
         skip_bad=arguments.skip_bad_files,
         masks=arguments.masks,
+        anyway=arguments.anyway,
     )
     print(*opening_lines(metrics), sep="\n")
     if arguments.out:

@@ -11,6 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="DIR")
     parser.add_argument("--label", help="the class to explain; default: the predicted one")
     parser.add_argument("--arrays", action="store_true", help="also save each image's maps as .npz")
+    options.add_anyway(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -18,7 +19,7 @@ def run(arguments: argparse.Namespace) -> None:
     from cxr_jax.workflows.explain import save_explanations
 
     paths = options.image_paths(arguments)
-    predictor = restore(arguments.folder)
+    predictor = restore(arguments.folder, anyway=arguments.anyway)
     written = save_explanations(predictor, paths, arguments.out, arguments.label, arguments.arrays)
     for path in written:
         print(path)

@@ -70,3 +70,11 @@ def add_skip_bad(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="leave out, and count, files that cannot be read",
     )
+
+
+def add_anyway(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--anyway",
+        action="store_true",
+        help="go on with pictures that seem to be no frontal chest films",
+    )

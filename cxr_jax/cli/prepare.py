@@ -9,24 +9,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help=options.SOURCE_HELP)
     parser.add_argument("--out", required=True, metavar="FILE")
     parser.add_argument(
-        "--image-size", type=int, default=150, metavar="PIXELS", help="default: 150"
+        "--config", help="store what this config's model sees, such as best's crops"
+    )
+    parser.add_argument(
+        "--image-size", type=int, metavar="PIXELS", help="default: the config's, or else 150"
     )
     options.add_skip_bad(parser)
-    options.accept_source_keys(parser)
+    options.accept_overrides(parser, "data.columns.path=NAME")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cxr_jax.config import make_settings, source_options
+    from cxr_jax.config import load_config, make_settings
     from cxr_jax.preprocess.preprocessing import Preprocessing
     from cxr_jax.workflows.prepare import prepare
 
-    size = make_settings({"data.image_size": arguments.image_size}).data.image_size
-    summary = prepare(
-        arguments.source,
-        arguments.out,
-        Preprocessing(size),
-        source_options(arguments.overrides),
-        skip_bad=arguments.skip_bad_files,
-    )
+    overrides = dict(arguments.overrides)
+    if arguments.image_size is not None:
+        overrides["data.image_size"] = arguments.image_size
+    config = load_config(arguments.config, overrides) if arguments.config else overrides
+    settings = make_settings(config)
+    data = settings.data
+    preprocessing = Preprocessing(data.image_size, focus=data.focus)
+    if not data.image_size:
+        from cxr_jax.models.spec import preprocessing_for  # it brings JAX
+
+        preprocessing = preprocessing_for(settings.model, data)
+    skip_bad = arguments.skip_bad_files or data.skip_bad_files
+    summary = prepare(arguments.source, arguments.out, preprocessing, data, skip_bad=skip_bad)
     print(summary.describe())
-    print(f"Wrote {arguments.out} at {size} px.")
+    print(f"Wrote {arguments.out} at {preprocessing.size} px, with data.focus={data.focus}.")

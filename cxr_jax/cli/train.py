@@ -9,8 +9,9 @@ from cxr_jax.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", nargs="?", metavar="SOURCE", help=options.SOURCE_HELP)
     parser.add_argument(
-        "--config", required=True, help="a config file, or a name such as demo or attn_vgg16_d2"
+        "--config", help="a config file, or a name such as quick or attn_vgg16_d2; default: best"
     )
     parser.add_argument("--workdir", metavar="RUN", help="default: runs/<config name>")
     options.add_plugin(parser)
@@ -34,11 +35,22 @@ def _join_hosts(arguments: argparse.Namespace) -> contextlib.AbstractContextMana
     return failing_together()
 
 
+def _overrides(arguments: argparse.Namespace) -> dict[str, str]:
+    overrides = arguments.overrides
+    if arguments.source and "data.source" in overrides:
+        raise UserError("Give the data once, as SOURCE or as --config.data.source.")
+    if not (arguments.source or arguments.config or "data.source" in overrides):
+        raise UserError(
+            "Say what to train on: `cxr-jax train SOURCE`, or `--config demo` to try it."
+        )
+    return {**overrides, "data.source": arguments.source} if arguments.source else overrides
+
+
 def run(arguments: argparse.Namespace) -> None:
     from cxr_jax.config import load_config
 
     with _join_hosts(arguments):
-        config = load_config(arguments.config, arguments.overrides)
+        config = load_config(arguments.config or "best", _overrides(arguments))
 
     from cxr_jax.reports.summary import opening_lines
     from cxr_jax.workflows.train import train

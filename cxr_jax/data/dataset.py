@@ -15,6 +15,7 @@ from cxr_jax.data.examples import Example, LeftOut, class_counts
 from cxr_jax.data.store import Facts
 from cxr_jax.parallel import ordered_map
 from cxr_jax.preprocess.preprocessing import Preprocessing
+from cxr_jax.preprocess.view import View
 
 UNREADABLE = "unreadable files"
 _ROWS_AT_ONCE = 64
@@ -25,8 +26,8 @@ class Views(Protocol):
 
     preprocessing: Preprocessing
 
-    def view(self, path: str, facts: Facts) -> np.ndarray:
-        """What a model sees of this picture, as uint8 (size, size)."""
+    def view(self, path: str, facts: Facts) -> View:
+        """What a model sees of this picture."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,18 +99,28 @@ class Dataset:
             for example in itertools.compress(self.examples, unwanted)
         ]
         kept = self.select(np.flatnonzero(~unwanted).tolist())
-        return dataclasses.replace(kept, left_out=[*self.left_out, *dropped])
+        return kept.also_leaving_out(dropped)
+
+    def also_leaving_out(self, items: Sequence[LeftOut]) -> "Dataset":
+        return dataclasses.replace(self, left_out=[*self.left_out, *items])
+
+    def view(self, row: int) -> View:
+        return self.store.view(self.examples[row].path, self.facts[row])
 
     def read(self, rows: np.ndarray) -> np.ndarray:
         """These rows' views, as uint8 (*rows.shape, size, size)."""
         size = self.store.preprocessing.size
         views = np.empty((rows.size, size, size), np.uint8)
         for slot, row in enumerate(rows.ravel().tolist()):
-            views[slot] = self.store.view(self.examples[row].path, self.facts[row])
+            views[slot] = self.view(row).pixels
         return views.reshape(*rows.shape, size, size)
 
+    def placed_views(self) -> Iterator[View]:
+        """Every row's view with its place in the picture and the lung finder's verdict."""
+        return map(self.view, range(len(self)))
+
     def views(self, rows: Iterable[int] | None = None) -> Iterator[np.ndarray]:
-        """The view of each row, or of all, read ahead."""
+        """The pixels of each row's view, or of all, read ahead."""
         chunks = itertools.batched(range(len(self)) if rows is None else rows, _ROWS_AT_ONCE)
         for views in ordered_map(self.read, map(np.array, chunks), threads=2, ahead=2):
             yield from views

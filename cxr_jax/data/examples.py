@@ -35,6 +35,7 @@ class LeftOut:
     detail: str = ""  # the row or the error, for the user alone
     label: str = ""
     patient: str = ""
+    part: str = ""  # that it would have been in
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -88,11 +88,16 @@ def _screened(data: Dataset, headers: list[Header], options: SourceOptions) -> D
 
 
 def _check_suits(file: PreparedFile, wanted: Preprocessing) -> None:
-    if file.preprocessing.view_settings != wanted.view_settings:
-        raise UserError(
-            f"{file.path} holds images of {file.preprocessing.size} px, but {wanted.size} px are "
-            f"needed. Prepare it again with --image-size {wanted.size}."
-        )
+    held = file.preprocessing
+    if held.view_settings == wanted.view_settings:
+        return
+    flags = f"--image-size {wanted.size}"
+    if wanted.finds_lungs:
+        flags = "--config, naming the config or the run's config.json that will read it"
+    raise UserError(
+        f"{file.path} holds views of {held.size} px with data.focus={held.focus}, but {wanted.size} "
+        f"px with data.focus={wanted.focus} are needed. Prepare it again with {flags}."
+    )
 
 
 def open_source(

@@ -18,6 +18,7 @@ from cxr_jax.errors import UserError
 from cxr_jax.files import replacing
 from cxr_jax.parallel import ordered_map
 from cxr_jax.preprocess.preprocessing import Preprocessing
+from cxr_jax.preprocess.view import View
 from cxr_jax.upgrades import FORMAT_VERSION, upgrade_prepared_index
 
 _INDEX = "cxr-jax-index.json"
@@ -47,6 +48,7 @@ def write_prepared_file(path: Path, data: Dataset) -> None:
         "view": data.store.preprocessing.view_settings,
         "examples": [dataclasses.asdict(example) for example in data.examples],
         "facts": [dataclasses.asdict(facts) for facts in data.facts],
+        "views": [view.details for view in data.placed_views()],
         "left_out": [dataclasses.asdict(item) for item in data.left_out],
         "reading": list(data.reading),
     }
@@ -86,9 +88,10 @@ class PreparedFile:
         except (zipfile.BadZipFile, KeyError, Image.UnidentifiedImageError, ValueError) as error:
             raise UserError(f"{self.path} is damaged ({error}). Prepare it again.") from error
 
-    def view(self, path: str, facts: Facts) -> np.ndarray:
-        size = self.preprocessing.size
-        return self._read(f"images/{self._row_of[facts.identity]}.png", (size, size))
+    def view(self, path: str, facts: Facts) -> View:
+        row, size = self._row_of[facts.identity], self.preprocessing.size
+        pixels = self._read(f"images/{row}.png", (size, size))
+        return View.with_details(pixels, self._index["views"][row])
 
     def open(self) -> Dataset:
         thumbnails = np.empty((len(self._facts), *THUMBNAIL_SHAPE), np.uint8)

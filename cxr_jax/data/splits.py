@@ -11,6 +11,7 @@ from cxr_jax.data.dealing import deal
 from cxr_jax.data.duplicates.pairs import find_duplicates
 from cxr_jax.data.examples import PARTS, Example
 from cxr_jax.data.groups import Pair, connected_groups, equal_pairs, same_person_pairs
+from cxr_jax.data.refusals import without_refused
 from cxr_jax.errors import UserError, bullet_list
 from cxr_jax.settings import SplitSettings
 
@@ -154,18 +155,23 @@ def draw_parts(
     return parts
 
 
-def apply_parts(data: Dataset, parts: np.ndarray, unit: str) -> tuple[Dataset, Split]:
-    """The rows of `data` that have a part, and their split."""
+def apply_parts(
+    data: Dataset, parts: np.ndarray, unit: str, problems: Sequence[str]
+) -> tuple[Dataset, Split]:
+    """The rows of `data` that have a part and no problem, and their split."""
     patients_known = any(example.patient for example in data.examples)
+    placed = np.flatnonzero(parts != "").tolist()
+    kept = np.array([row for row in placed if not problems[row]], np.intp)
     summary = SplitSummary(
         by=unit if patients_known else "image",
         patients_known=patients_known,
         ready_made=any(example.part for example in data.examples),
-        train=int((parts == "train").sum()),
-        validation=int((parts == "validation").sum()),
-        test=int((parts == "test").sum()),
-        left_out=int((parts == "").sum()),
+        train=int((parts[kept] == "train").sum()),
+        validation=int((parts[kept] == "validation").sum()),
+        test=int((parts[kept] == "test").sum()),
+        left_out=len(parts) - len(placed),
         fingerprint=hashlib.sha256(",".join(parts).encode()).hexdigest()[:16],
     )
-    kept = np.flatnonzero(parts != "")
-    return data.without(parts == "", IN_A_LATER_PART), Split(parts[kept], kept, summary)
+    data = data.without(parts == "", IN_A_LATER_PART)
+    data = without_refused(data, [problems[row] for row in placed], parts[placed].tolist())
+    return data, Split(parts[kept], kept, summary)

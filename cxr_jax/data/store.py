@@ -22,6 +22,7 @@ from cxr_jax.files import Json, file_hash
 from cxr_jax.parallel import map_images
 from cxr_jax.preprocess.preprocessing import Preprocessing
 from cxr_jax.preprocess.resizing import resize
+from cxr_jax.preprocess.view import View
 
 THUMBNAIL_SHAPE = (48, 48)
 # Full-size pictures spare a second decoding at another size, but must not crowd out the rest.
@@ -43,6 +44,15 @@ class Facts:
         return self.picture, self.width
 
 
+def _pack(text: Json, pixels: np.ndarray) -> bytes:
+    return json.dumps(text).encode() + b"\n" + pixels.tobytes()
+
+
+def _unpack(content: bytes, shape: tuple[int, ...]) -> tuple[Json, np.ndarray]:
+    line, _, pixels = content.partition(b"\n")
+    return json.loads(line), np.frombuffer(pixels, np.uint8).reshape(shape)
+
+
 class Record(NamedTuple):
     facts: Facts
     header: Header
@@ -53,13 +63,11 @@ class Record(NamedTuple):
             "facts": dataclasses.asdict(self.facts),
             "header": dataclasses.asdict(self.header),
         }
-        return json.dumps(text).encode() + b"\n" + self.thumbnail.tobytes()
+        return _pack(text, self.thumbnail)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        line, _, pixels = content.partition(b"\n")
-        text = json.loads(line)
-        thumbnail = np.frombuffer(pixels, np.uint8).reshape(THUMBNAIL_SHAPE)
+        text, thumbnail = _unpack(content, THUMBNAIL_SHAPE)
         return cls(Facts(**text["facts"]), Header(**text["header"]), thumbnail)
 
 
@@ -109,18 +117,17 @@ class PixelStore:
                 raise BadImage(f"{path}: changed while it was in use. Run the command again.")
         return pixels
 
-    def _make_view(self, facts: Facts, original: np.ndarray) -> np.ndarray:
-        view = self.preprocessing.view(original).pixels
-        cache.write("views", self._view_key(facts), view.tobytes())
+    def _make_view(self, facts: Facts, original: np.ndarray) -> View:
+        view = self.preprocessing.view(original)
+        cache.write("views", self._view_key(facts), _pack(view.details, view.pixels))
         return view
 
-    def view(self, path: str, facts: Facts) -> np.ndarray:
-        """uint8 (size, size)."""
+    def view(self, path: str, facts: Facts) -> View:
         content = cache.read("views", self._view_key(facts))
         if content is None:
             return self._make_view(facts, self._original(path, facts))
-        size = self.preprocessing.size
-        return np.frombuffer(content, np.uint8).reshape(size, size)
+        details, pixels = _unpack(content, (self.preprocessing.size,) * 2)
+        return View.with_details(pixels, details)
 
     def _record(self, path: str, with_view: bool) -> Record:
         state_key = _state_key(path)

@@ -25,6 +25,7 @@ class Explanation:
     image: np.ndarray
     coarse: dict[str, np.ndarray]  # unscaled, on the model's own grid
     map_back: Callable[[np.ndarray, Shape], np.ndarray]
+    is_evidence: bool = False  # whether "gradcam" is the model's own score for each place
 
     @property
     def names(self) -> list[str]:

@@ -21,7 +21,9 @@ from cxr_jax.inference.restoring import (
 from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM
 from cxr_jax.models.pretrained.porter import write_tensors
 from cxr_jax.outputs import EXPORT_RECORD, holds_record, is_unused, staging
+from cxr_jax.preprocess.preprocessing import LUNGS_ONLY
 from cxr_jax.runs.folder import RunFolder
+from cxr_jax.settings import AugmentSettings
 from cxr_jax.upgrades import FORMAT_VERSION
 
 _CARD_FILE = "README.md"
@@ -33,7 +35,7 @@ For research only. This is not a medical device, and must not guide anyone's car
 It may have learnt how its training images were acquired rather than what they show,
 so test it on your own data before you rely on any figure here.
 
-Load it with `cxr_jax.restore(FOLDER)`, or run `cxr-jax predict FOLDER IMAGE`.
+{limits}Load it with `cxr_jax.restore(FOLDER)`, or run `cxr-jax predict FOLDER IMAGE`.
 Weights that began from pretrained ones keep their licence.
 
 The model, the data, the training settings and the results on the test part:
@@ -52,7 +54,14 @@ def _shareable(run: RunFolder, trained: Trained) -> Json:
     results = run.results() if run.metrics.exists() else {}
     if results.get("epochs") != len(trained.history):  # they would be another model's
         results = {}
-    reported = ("n", *record.model.task.metrics, "intervals", "unseen_patients", "probes")
+    reported = (
+        "n",
+        *record.model.task.metrics,
+        "intervals",
+        "unseen_patients",
+        "probes",
+        "refused",
+    )
     return {
         "model": record.model.to_json(),
         "data": {
@@ -73,12 +82,15 @@ def _card(description: Json) -> str:
     details = json.dumps(description, indent=2, ensure_ascii=False)
     longest_ticks = max(len(ticks) for ticks in re.findall("`*", details))
     fence = "`" * max(3, longest_ticks + 1)  # labels stay text
-    return _CARD.format(fence=fence, details=details)
+    is_blinkered = description["model"]["preprocessing"]["focus"] == "lungs"
+    limits = f"{LUNGS_ONLY}\n\n" if is_blinkered else ""
+    return _CARD.format(limits=limits, fence=fence, details=details)
 
 
 def _lineage(description: Json) -> object:
     """What all exports of one run share, however long it has trained."""
-    shared = [description[name] for name in ("data", "split", "seed", "augment")]
+    shared = [description[name] for name in ("data", "split", "seed")]
+    shared.append(AugmentSettings(**description["augment"]))
     learning = [description["train"][name] for name in ("optimizer", "learning_rate", "batch_size")]
     return description["model"]["name"], description["model"]["classes"], shared, learning
 

@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cxr_jax.data.decode import ImageLike, Images, as_image_list, grey_pixels
-from cxr_jax.errors import BadImage, UserError, suggestion
+from cxr_jax.data.decode import ImageLike, Images, as_image_list, grey_pixels, name_of
+from cxr_jax.errors import BadImage, NotFrontal, UserError, suggestion
 from cxr_jax.inference.batches import compiled, images_at_once, in_batches
 from cxr_jax.inference.explanation import Explanation
 from cxr_jax.models.activations import apply_with_activations, heat_maps, require
@@ -20,7 +20,7 @@ from cxr_jax.models.network import Variables
 from cxr_jax.models.spec import ModelSpec
 from cxr_jax.ops import plain_ops
 from cxr_jax.parallel import map_images, ordered_map
-from cxr_jax.preprocess.preprocessing import View
+from cxr_jax.preprocess.view import View
 from cxr_jax.tasks.calibration import Calibration
 
 PREDICTED = -1  # as a heat map's target: whichever class is predicted
@@ -42,6 +42,7 @@ class Predictor:
         calibration: Calibration | None = None,
         dtype: str = "float32",
     ) -> None:
+        self.anyway = False  # whether to score pictures that seem to be no frontal chest films
         self.spec = spec
         self.calibration = calibration or Calibration()
         self.model = spec.build()
@@ -92,8 +93,14 @@ class Predictor:
         examples = zip(features, strict=True)
         return map(self._risks, in_batches(head, examples, _SUMMARIES_AT_ONCE, _SUMMARIES_AT_ONCE))
 
+    def _checked_view(self, image: ImageLike, pixels: np.ndarray) -> View:
+        view = self.spec.preprocessing.view(pixels)
+        if view.problem and not self.anyway:
+            raise NotFrontal(name_of(image), view.problem)
+        return view
+
     def _view(self, image: ImageLike) -> np.ndarray:
-        return self.spec.preprocessing.view(grey_pixels(image)).pixels
+        return self._checked_view(image, grey_pixels(image)).pixels
 
     def _outputs_of(self, images: Images) -> Iterator[Output]:
         return self.outputs(ordered_map(self._view, as_image_list(images)))
@@ -129,13 +136,17 @@ class Predictor:
         return np.array([require(output.activations, "embedding") for output in outputs])
 
     @functools.cached_property
-    def has_heat_maps(self) -> bool:
+    def _activation_names(self) -> set[str]:
         size = self.spec.preprocessing.size
         images = jax.ShapeDtypeStruct((1, size, size, 3), self._dtype)
         apply = functools.partial(apply_with_activations, self.model)
         with plain_ops():
             _, activations = jax.eval_shape(apply, self.variables, images)
-        return "features" in activations
+        return set(activations)
+
+    @property
+    def has_heat_maps(self) -> bool:
+        return bool(self._activation_names & {"features", "evidence"})
 
     def class_index(self, label: str | None) -> int:
         if label is None:
@@ -153,6 +164,7 @@ class Predictor:
         """Heat maps of each view, for its class in `targets` or else for the predicted one."""
         targets = itertools.repeat(PREDICTED) if targets is None else targets
         asked, again = itertools.tee(zip(views, targets, strict=False))
+        is_evidence = "evidence" in self._activation_names
         maps = functools.partial(self._maps, variables or self.variables)
         batch_size = 2 if jax.default_backend() == "cpu" else 16
         results = in_batches(maps, ((view.pixels, target) for view, target in asked), batch_size, 2)
@@ -160,13 +172,16 @@ class Predictor:
             risks = self._risks(logits)
             chosen = int(risks.argmax()) if target == PREDICTED else target
             probability = float(risks[chosen])
-            yield Explanation(self.classes[chosen], probability, view.pixels, coarse, view.map_back)
+            yield Explanation(
+                self.classes[chosen], probability, view.pixels, coarse, view.map_back, is_evidence
+            )
 
     def explain(self, images: Images, label: str | None = None) -> list[Explanation]:
         """Heat maps for the class `label`, or else for each image's predicted class."""
         targets = itertools.repeat(self.class_index(label))
-        originals = [grey_pixels(image) for image in as_image_list(images)]
-        views = map(self.spec.preprocessing.view, originals)
+        listed = as_image_list(images)
+        originals = [grey_pixels(image) for image in listed]
+        views = [self._checked_view(*pair) for pair in zip(listed, originals, strict=True)]
         return [
             dataclasses.replace(explanation, image=original)
             for explanation, original in zip(

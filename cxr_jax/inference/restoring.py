@@ -77,8 +77,15 @@ def restore_run(run: RunFolder, dtype: str = "float32") -> Trained:
     return Trained(Predictor(record.model, variables, calibration, dtype), history)
 
 
-def restore(path: PathLike, *, dtype: str = "float32") -> Predictor:
-    """The best-on-validation model of a run or an export. `dtype="bfloat16"` suits a GPU."""
+def restore(path: PathLike, *, dtype: str = "float32", anyway: bool = False) -> Predictor:
+    """The best-on-validation model of a run or an export. `dtype="bfloat16"` suits a GPU.
+
+    A model that finds the lungs refuses pictures that seem to be no frontal chest films, unless
+    `anyway`.
+    """
     if is_export(path):
-        return _restore_export(absolute(path), dtype)
-    return restore_run(RunFolder(path), dtype).predictor
+        predictor = _restore_export(absolute(path), dtype)
+    else:
+        predictor = restore_run(RunFolder(path), dtype).predictor
+    predictor.anyway = anyway
+    return predictor

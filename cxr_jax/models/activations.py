@@ -58,6 +58,16 @@ def _along_chords(call: Callable[..., Any], args: Any, kwargs: Any, context: Any
     return call(fixed) + slope * (x - fixed)
 
 
+def _evidence_maps(
+    model: nn.Module, variables: Any, images: jax.Array, targets: jax.Array
+) -> tuple[jax.Array, Arrays]:
+    """For a model that scores each place for each class, those scores are the class's map."""
+    logits, seen = apply_with_activations(model, variables, images)
+    chosen = jnp.where(targets < 0, logits.argmax(-1), targets)
+    evidence = jnp.take_along_axis(seen["evidence"], chosen[:, None, None, None], -1)
+    return logits, {"gradcam": nn.relu(evidence[..., 0])}
+
+
 def heat_maps(
     model: nn.Module, variables: Any, images: jax.Array, targets: jax.Array
 ) -> tuple[jax.Array, Arrays]:
@@ -66,6 +76,8 @@ def heat_maps(
     Grad-CAM is Selvaraju et al.'s, on the logit: a probability's gradient vanishes when it nears 1.
     """
     shapes = jax.eval_shape(lambda: apply_with_activations(model, variables, images)[1])
+    if "evidence" in shapes:
+        return _evidence_maps(model, variables, images, targets)
     require(shapes, "features")
 
     def score(nudges: Arrays) -> tuple[jax.Array, tuple[jax.Array, Arrays]]:

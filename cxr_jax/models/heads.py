@@ -15,6 +15,7 @@ from cxr_jax import ops
 from cxr_jax.models.layers import Activation, Curve, Normalised, conv
 
 SCALING = "scaling"  # the collection that is measured on the training part before the first step
+_ROWS_AT_ONCE = 256
 
 
 def _dense(x: jax.Array, name: str, features: int) -> jax.Array:
@@ -127,6 +128,16 @@ class StatisticsHead(Head):
             parts.append(deviation)
         x = jnp.concatenate([part.reshape(len(part), -1, part.shape[-1]) for part in parts], 1)
         return x * jax.lax.rsqrt(jnp.abs(x) + 1e-3)  # a signed square root that is smooth at 0
+
+    @nn.nowrap
+    def scaling_of(self, features: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The centre and spread (1, ...) of these rows of the summaries."""
+        blocks = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
+        centre = sum(features[block].sum(0, np.float64) for block in blocks) / len(rows)
+        squares = sum(np.square(features[block] - centre).sum(0) for block in blocks)
+        spread = np.sqrt(squares / len(rows))
+        spread += 0.1 * spread.mean() + 1e-6  # a channel that hardly fires stays quiet
+        return {"centre": np.array([centre], np.float32), "spread": np.array([spread], np.float32)}
 
     def embed(self, features: jax.Array, train: bool) -> jax.Array:
         shape = (1, *features.shape[1:])

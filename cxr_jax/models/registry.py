@@ -10,6 +10,7 @@ from cxr_jax.errors import UserError, suggestion
 from cxr_jax.models.backbones import (
     convnext,
     densenet,
+    dinov2,
     efficientnet,
     googlenet,
     inception_resnet_v2,
@@ -21,13 +22,16 @@ from cxr_jax.models.backbones import (
     vgg,
     xception,
 )
+from cxr_jax.models.backbones.lung_trunk import LungTrunk
 from cxr_jax.models.backbones.pyramid import Pyramid
 from cxr_jax.models.heads import HEADS
+from cxr_jax.models.lung_head import LungHead
 from cxr_jax.models.network import Network
 from cxr_jax.models.pretrained.weights import IMAGENET, Weights
 from cxr_jax.preprocess.preprocessing import Normalisation
 
 DEFAULT_HEAD = "default"
+LUNG_HEAD = "lung_patches"  # it fits `LungTrunk` alone
 
 
 class Architecture(NamedTuple):
@@ -35,6 +39,7 @@ class Architecture(NamedTuple):
     trunks: Mapping[str, Weights]  # by the prefix of their variables inside the backbone
     head: str
     frozen: bool = False
+    size: int = 224  # what data.image_size=0 stands for
 
     @property
     def normalisation(self) -> Normalisation:
@@ -51,6 +56,10 @@ def built_on(
 ) -> Architecture:
     """A head on the network that `weights` hold, or on a `backbone` that is made of its layers."""
     return Architecture(backbone or weights.backbone, {"": weights}, head, frozen)
+
+
+def _on_lungs(weights: Weights, trunk: Callable[[], nn.Module]) -> Architecture:
+    return built_on(weights, LUNG_HEAD, trunk)._replace(size=308)
 
 
 def _pyramid(
@@ -95,6 +104,12 @@ ARCHITECTURES = {
     "pyramid_resnet": _pyramid(_EARLY_RESNET, "statistics"),
     "pyramid_duo": _pyramid({**_EARLY_RESNET, **_EARLY_CONVNEXT}, "statistics"),
     "pyramid_wide": _pyramid({**_EARLY_RESNET, **_EARLY_CONVNEXT}, "waves", with_hidden=True),
+    "dinov2_small": built_on(dinov2.DINOV2_SMALL_WEIGHTS, "pooled"),
+    "dinov2_base": built_on(dinov2.DINOV2_BASE_WEIGHTS, "pooled"),
+    "lung_dinov2_small": _on_lungs(dinov2.DINOV2_SMALL_WEIGHTS, LungTrunk),
+    "lung_dinov2_base": _on_lungs(
+        dinov2.DINOV2_BASE_WEIGHTS, partial(LungTrunk, **dinov2.DINOV2_BASE.keywords)
+    ),
     "coronet": built_on(xception.XCEPTION_WEIGHTS),
     "luz": built_on(efficientnet.EFFICIENTNET_B0_WEIGHTS, "luz"),
     "ncovnet": built_on(vgg.VGG16_WEIGHTS, "ncovnet", frozen=True),
@@ -153,7 +168,8 @@ def create_model(
         return _user_models[name](num_classes)
     if head == DEFAULT_HEAD:
         head = architecture.head
-    if head not in HEADS:
-        raise UserError(f"Unknown head {head!r} (model.head). {suggestion(head, HEADS)}")
+    heads = {**HEADS, LUNG_HEAD: LungHead} if architecture.head == LUNG_HEAD else HEADS
+    if head not in heads:
+        raise UserError(f"Unknown head {head!r} (model.head). {suggestion(head, heads)}")
     frozen = freeze_backbone or architecture.frozen
-    return Network(architecture.backbone(), HEADS[head](num_classes), frozen)
+    return Network(architecture.backbone(), heads[head](num_classes), frozen)

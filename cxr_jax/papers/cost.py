@@ -14,6 +14,7 @@ from cxr_jax.data.loading import prepared_file
 from cxr_jax.data.sources import list_source
 from cxr_jax.errors import Unavailable
 from cxr_jax.models.registry import create_model
+from cxr_jax.models.spec import preprocessing_for
 from cxr_jax.papers.study import Study
 from cxr_jax.settings import Settings
 
@@ -39,7 +40,12 @@ def _size(name: str, head: str, classes: int, side: int) -> Size:
 
 
 def model_size(config: Settings, classes: int) -> Size:
-    return _size(config.model.name, config.model.head, classes, config.data.image_size)
+    return _size(
+        config.model.name,
+        config.model.head,
+        classes,
+        preprocessing_for(config.model, config.data).size,
+    )
 
 
 def _product_rate() -> float:

@@ -17,8 +17,8 @@ from cxr_jax.papers import published
 from cxr_jax.papers.features import principal_components
 from cxr_jax.papers.study import Study
 from cxr_jax.papers.tables import outcome_counts, positive_class, positive_rates
-from cxr_jax.preprocess.preprocessing import View
 from cxr_jax.preprocess.resizing import resize_mask
+from cxr_jax.preprocess.view import View
 from cxr_jax.reports import figures
 from cxr_jax.reports.fonts import drawn_names
 from cxr_jax.reports.overlays import COLOURS, EMPTY, TITLES, overlay

@@ -7,8 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cxr_jax.files import Json
-from cxr_jax.preprocess.resizing import Shape, resize
+from cxr_jax.preprocess.resizing import resize
+from cxr_jax.preprocess.view import View
 
+LUNGS_ONLY = (
+    "This model sees only the lungs. It cannot see the heart, the mediastinum or the bases behind "
+    "the diaphragm; for findings there, train with data.focus=chest."
+)
 _WHITE = 255
 
 
@@ -17,14 +22,6 @@ class Normalisation(NamedTuple):
 
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
-
-
-class View(NamedTuple):
-    """What a model sees of one image."""
-
-    pixels: np.ndarray  # uint8 (size, size)
-    # Lays a heat map of the view over the original image, drawn at any shape.
-    map_back: Callable[[np.ndarray, Shape], np.ndarray] = resize
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,15 +33,34 @@ class Preprocessing:
     focus: str = "whole"
     aspect: str = "square"  # the aspect is not kept, as in both papers
     bits: int = 8  # of grey, before resizing
+    lung_finder: int = 1  # a stored run keeps the finder that it was trained with
+
+    @property
+    def finds_lungs(self) -> bool:
+        return self.focus != "whole"
 
     @property
     def view_settings(self) -> Json:
         """All that `view` depends on. Stored views serve any preprocessing that agrees in these."""
-        return {"size": self.size, "focus": self.focus, "aspect": self.aspect, "bits": self.bits}
+        settings = {
+            "size": self.size,
+            "focus": self.focus,
+            "aspect": self.aspect,
+            "bits": self.bits,
+        }
+        return {**settings, "lung_finder": self.lung_finder} if self.finds_lungs else settings
 
     def view(self, pixels: np.ndarray) -> View:
         """What the model sees of a decoded image, uint8 (H, W)."""
-        return View(resize(pixels, (self.size, self.size)))
+        if not self.finds_lungs:
+            return View(resize(pixels, (self.size, self.size)))
+        # Imported late, as they bring JAX and SciPy.
+        from cxr_jax.preprocess.focus import focus_on
+        from cxr_jax.preprocess.lungs import find_lungs
+
+        lungs = find_lungs(pixels)
+        view = focus_on(pixels, lungs.soft_mask, self.focus, self.size)
+        return dataclasses.replace(view, confidence=lungs.confidence, problem=lungs.problem)
 
     def model_input(self, views: Any, augment: Callable[[Any], Any] | None = None) -> Any:
         """uint8 (N, H, W) to normalised (N, H, W, 3). `augment` changes grey images in [0, 1]."""

@@ -5,13 +5,18 @@ from typing import NamedTuple
 from cxr_jax.data.dataset import DataSummary
 from cxr_jax.evaluation.intervals import RESAMPLES
 from cxr_jax.files import Json
-from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM
+from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM, SUPPLIED
 from cxr_jax.reports.summary import describe_data
 from cxr_jax.runs.folder import History
 from cxr_jax.runs.record import RunRecord
 from cxr_jax.settings import AugmentSettings, Settings
 
-_STARTS = {PRETRAINED: "ImageNet weights", RANDOM: "random weights"}
+_STARTS = {PRETRAINED: "pretrained weights", RANDOM: "random weights"}
+_FOCUSES = {
+    "whole": "",
+    "chest": ", cropped to the chest around automatically found lungs, standardised within those,",
+    "lungs": ", cropped to automatically found lungs, standardised within them, blanked outside them,",
+}
 
 
 class Training(NamedTuple):
@@ -22,7 +27,7 @@ class Training(NamedTuple):
     history: History
 
 
-def _augmentation(settings: AugmentSettings) -> str:
+def _augmentation(settings: AugmentSettings, painted: bool) -> str:
     changes = [
         (settings.rotation, f"rotation (±{settings.rotation:g}°)"),
         (settings.shift, f"shifts (±{settings.shift:.0%})"),
@@ -34,9 +39,17 @@ def _augmentation(settings: AugmentSettings) -> str:
         (settings.flip_vertical, "vertical flips"),
     ]
     used = [text for active, text in changes if active]
-    if not used:
-        return "No augmentation was used."
-    return f"Training images were augmented by random {', '.join(used)}."
+    sentences = [f"Training images were augmented by random {', '.join(used)}."] if used else []
+    if settings.copies:
+        sentences.append(
+            f"Copies of each training image ({settings.copies}) were added under another gamma, "
+            "sharpness, resolution, noise and crop."
+        )
+    if painted:
+        sentences.append(
+            "A copy of each normal training image with synthetic opacities was added to the disease class."
+        )
+    return " ".join(sentences) or "No augmentation was used."
 
 
 def _data(training: Training) -> str:
@@ -45,7 +58,8 @@ def _data(training: Training) -> str:
     return (
         f"The training data were {describe_data(record.data, shared=True)}. They were split "
         f"{record.split.describe()} (seed {settings.seed}, split {settings.split.index}). "
-        f"Images were converted to grey and resized to {size}×{size} pixels."
+        f"Images were converted to grey{_FOCUSES[record.model.preprocessing.focus]} and resized to "
+        f"{size}×{size} pixels."
     )
 
 
@@ -53,6 +67,8 @@ def _learning(training: Training) -> str:
     settings, record, history = training
     train = settings.train
     start = _STARTS.get(settings.model.weights, "supplied weights")
+    if origins := [own.origin for own in record.model.weights if own.origin != SUPPLIED]:
+        start += f" ({', '.join(origin.partition('@')[0] for origin in origins)})"
     if settings.model.freeze_backbone:
         start += ", with its backbone frozen,"
     optimiser = "Adam" if train.optimizer == "adam" else f"SGD with momentum {train.momentum:g}"
@@ -90,7 +106,7 @@ def methods(training: Training, metrics: Json) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in training.record.versions.items())
     sentences = [
         _data(training),
-        _augmentation(training.settings.augment),
+        _augmentation(training.settings.augment, training.record.painted),
         _learning(training),
         _scoring(metrics),
         f"Software: {versions}.",

@@ -30,7 +30,7 @@ def _panels(explanation: Explanation, class_name: str) -> dict[str, np.ndarray]:
     image = resize(explanation.image, shape)
     panels = {f"p = {explanation.probability:.2f}: {class_name}": image}
     for name in explanation.names:
-        title = TITLES[name]
+        title = "Evidence" if explanation.is_evidence else TITLES[name]
         if name == "gradcam" and "attention" in explanation.names:
             title += ", convolution module"
         if name in explanation.empty:

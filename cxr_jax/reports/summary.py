@@ -6,6 +6,7 @@ from cxr_jax.data.sources import NAMES
 from cxr_jax.data.splits import SplitSummary
 from cxr_jax.evaluation.intervals import Interval
 from cxr_jax.files import Json
+from cxr_jax.preprocess.preprocessing import LUNGS_ONLY
 
 
 def describe_data(data: DataSummary, *, shared: bool) -> str:
@@ -46,6 +47,14 @@ def _probe_line(metrics: Json) -> str:
     )
 
 
+def _refusal_line(refused: Json) -> str:
+    classes = "; ".join(
+        f"{label} {row['refused']} of {row['n']}, sensitivity {row['sensitivity']:.1%}"
+        for label, row in refused["per_class"].items()
+    )
+    return f"Refused as no frontal chest films, and counted here as missed: {classes}."
+
+
 def opening_lines(metrics: Json, *, shared: bool = False) -> list[str]:
     images = "test images" if metrics["scored_on"] == "test" else "images"
     accuracy = _accuracy(metrics["accuracy"], metrics["intervals"]["accuracy"])
@@ -55,6 +64,10 @@ def opening_lines(metrics: Json, *, shared: bool = False) -> list[str]:
         _probe_line(metrics),
         f"Data: {describe_data(DataSummary(**metrics['data']), shared=shared)}.",
     ]
+    if metrics.get("refused", {}).get("n"):
+        lines.append(_refusal_line(metrics["refused"]))
+    if metrics.get("focus") == "lungs":
+        lines.append(LUNGS_ONLY)
     if "split" in metrics:
         lines.append(f"Split: {SplitSummary(**metrics['split']).describe()}.")
     elif metrics["left_out"]["trained_on"] is None:

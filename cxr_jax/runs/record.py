@@ -29,6 +29,7 @@ class RunRecord:
     split: SplitSummary
     class_weights: list[float]
     refit: bool
+    painted: bool = False  # whether it also learnt from painted opacities
     # These four describe the call that last trained it.
     precision: str = ""
     devices: str = ""

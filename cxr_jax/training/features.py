@@ -21,8 +21,6 @@ from cxr_jax.preprocess.preprocessing import Preprocessing
 
 log = logging.getLogger(__name__)
 
-_ROWS_AT_ONCE = 256
-
 
 def backbone_of(variables: Variables) -> Variables:
     return {
@@ -49,6 +47,7 @@ class FeatureExtractor:
             view = jax.ShapeDtypeStruct((1, self._size, self._size), np.uint8)
             lowered = self._summarise.lower(self._backbone, view)
         self._shape = lowered.out_info.shape[1:]
+        self._dtype = np.dtype(lowered.out_info.dtype)
         # The program's own text is hashed, as a user's model may change under the same name.
         digest = hashlib.sha256(lowered.as_text().encode())
         for leaf in jax.tree.leaves(self._backbone):
@@ -66,9 +65,9 @@ class FeatureExtractor:
         return iter(tqdm(features, "Features", len(rows), leave=False, unit="image", disable=None))
 
     def table(self, data: Dataset) -> np.ndarray:
-        """float32 (images, ...), mapped from a nameless file so that any number of images fits."""
+        """(images, ...), mapped from a nameless file so that any number of images fits."""
         keys = [cache.make_key(facts.identity, self._identity) for facts in data.facts]
-        row_bytes = 4 * int(np.prod(self._shape))
+        row_bytes = self._dtype.itemsize * int(np.prod(self._shape))
         # Plain writes report a full disk, where writing through the map would crash.
         with tempfile.TemporaryFile(dir=cache_folder("scratch")) as file:
 
@@ -83,19 +82,10 @@ class FeatureExtractor:
                 else:
                     missing.append(row)
             for row, features in zip(missing, self._compute(data, missing), strict=True):
-                put(row, features.tobytes())
+                content = features.astype(self._dtype).tobytes()
+                put(row, content)
                 if np.isfinite(features).all():
-                    cache.write("features", keys[row], features.tobytes())
+                    cache.write("features", keys[row], content)
             cache.trim()
             file.flush()
-            return np.memmap(file, np.float32, "r", shape=(len(data), *self._shape))
-
-
-def scaling_of(features: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """The centre and spread (1, ...) of these rows, for a head that standardises its input."""
-    blocks = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
-    centre = sum(features[block].sum(0, np.float64) for block in blocks) / len(rows)
-    squares = sum(np.square(features[block] - centre).sum(0) for block in blocks)
-    spread = np.sqrt(squares / len(rows))
-    spread += 0.1 * spread.mean() + 1e-6  # a channel that hardly fires stays quiet
-    return {"centre": np.array([centre], np.float32), "spread": np.array([spread], np.float32)}
+            return np.memmap(file, self._dtype, "r", shape=(len(data), *self._shape))

@@ -17,7 +17,8 @@ from cxr_jax.models.spec import ModelSpec
 from cxr_jax.runs.checkpoints import Checkpoint
 from cxr_jax.tasks.calibration import Calibration
 from cxr_jax.training import hosts
-from cxr_jax.training.features import FeatureExtractor, backbone_of, scaling_of
+from cxr_jax.training.copies import with_copies
+from cxr_jax.training.features import FeatureExtractor, backbone_of
 from cxr_jax.training.feeding import feature_feed, view_feed
 from cxr_jax.training.loop import Examples, Trainer, Validation
 from cxr_jax.training.recorder import Recorder, check_finite
@@ -36,7 +37,8 @@ class Fit:
         self, data: Dataset, split: Split, spec: ModelSpec, recipe: Recipe, start: Variables
     ) -> None:
         """Of `start`, a frozen backbone is all that later stages use."""
-        self._data, self._split, self._spec, self._recipe = data, split, spec, recipe
+        self._data, self._split = with_copies(data, split, recipe)
+        self._spec, self._recipe = spec, recipe
         self._model = spec.build(freeze_backbone=recipe.stages[0].head_only)
         self._start = start
         self._recorder: Recorder | None = None
@@ -65,7 +67,8 @@ class Fit:
 
     def _fresh_state(self, trainer: Trainer, variables: Variables) -> State:
         if SCALING in variables:
-            variables = {**variables, SCALING: {"head": scaling_of(self.features, trainer.rows)}}
+            scaling = self._model.head.scaling_of(self.features, trainer.rows)
+            variables = {**variables, SCALING: {"head": scaling}}
         return trainer.steps.initial_state(variables)
 
     def _interrupt(self, state: State) -> Interrupted:

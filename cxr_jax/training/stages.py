@@ -2,13 +2,17 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 
 import jax
 import numpy as np
 
 from cxr_jax.data.splits import Split
+from cxr_jax.errors import UserError
 from cxr_jax.settings import AugmentSettings, Settings, TrainSettings
+from cxr_jax.tasks.class_names import names_an_opacity, normal_class
 
+VALIDATION_COPY = "copy of a validation image"  # a part that only a refit learns from
 _IMBALANCE = 1.5  # the largest class over the smallest, from which "auto" weights them
 _AMPERE = 8
 
@@ -53,6 +57,9 @@ class Recipe:
     stages: tuple[Stage, ...]
     seed: int
     sensitivity: float  # that the thresholds aim at
+    painting: tuple[str, str] | None = (
+        None  # the class to paint opacities into, and what it becomes
+    )
 
 
 def compute_dtype(precision: str) -> str:
@@ -65,7 +72,23 @@ def compute_dtype(precision: str) -> str:
     return "bfloat16" if native else "float32"
 
 
-def recipe_for(settings: Settings, *, frozen: bool) -> Recipe:
+def _painting(settings: Settings, classes: Sequence[str]) -> tuple[str, str] | None:
+    """Among several diseases, a painted opacity would belong to none in particular."""
+    normal = normal_class(classes, settings.report.positive)
+    wish = settings.augment.opacities
+    if normal is None or len(classes) != 2 or settings.data.focus != "lungs":
+        if wish == "always":
+            raise UserError(
+                "augment.opacities=always needs data.focus=lungs and two classes, of which "
+                "report.positive names the disease."
+            )
+        return None
+    (disease,) = set(classes) - {normal}
+    paints = wish == "always" or (wish == "auto" and names_an_opacity(disease))
+    return (normal, disease) if paints else None
+
+
+def recipe_for(settings: Settings, classes: Sequence[str], *, frozen: bool) -> Recipe:
     schedule = dataclasses.replace(
         settings.train, precision=compute_dtype(settings.train.precision)
     )
@@ -73,5 +96,9 @@ def recipe_for(settings: Settings, *, frozen: bool) -> Recipe:
         schedule = dataclasses.replace(schedule, class_weights="none")
     stages = [Stage(frozen, ("train",), schedule, settings.augment)]
     if schedule.refit == "auto" and stages[0].on_features:
-        stages.append(dataclasses.replace(stages[0], parts=("train", "validation")))
-    return Recipe(tuple(stages), settings.seed, settings.report.sensitivity)
+        stages.append(
+            dataclasses.replace(stages[0], parts=("train", "validation", VALIDATION_COPY))
+        )
+    return Recipe(
+        tuple(stages), settings.seed, settings.report.sensitivity, _painting(settings, classes)
+    )

@@ -74,6 +74,9 @@ class Steps:
         real = batch.numbers >= 0
         count = jax.lax.psum(real.sum(), AXIS)
 
+        def losses_of(logits: jax.Array) -> jax.Array:
+            return task.training_losses(logits, batch.targets, schedule.label_smoothing)
+
         def loss(params: Any) -> tuple[jax.Array, tuple[jax.Array, Any]]:
             params = jax.tree.map(lambda leaf: leaf.astype(schedule.precision), params)
             with as_one_batch(batch.numbers, AXIS):
@@ -84,8 +87,10 @@ class Steps:
                     rngs={"dropout": dropout_key},
                     mutable=["batch_stats"],
                 )
-            logits = logits.astype(jnp.float32)
-            losses = task.training_losses(logits, batch.targets, schedule.label_smoothing)
+            # A head may give several readings of each image, as (N, readings, classes).
+            readings = logits.astype(jnp.float32).reshape(len(logits), -1, logits.shape[-1])
+            losses = jax.vmap(losses_of, 1)(readings).mean(0)
+            logits = readings.mean(1)
             total = jnp.where(real, losses * batch.weights, 0).sum()
             correct = (real & task.hits(task.decide(logits), batch.targets)).sum()
             return total / count, (jnp.array([total, correct]), updated)

@@ -9,8 +9,9 @@ from tqdm import tqdm
 
 from cxr_jax.audit.heat_maps import mask_scores, randomisation
 from cxr_jax.data.dataset import Dataset
+from cxr_jax.data.refusals import refused_labels
 from cxr_jax.evaluation.predictions import Predictions
-from cxr_jax.evaluation.scoring import apply_thresholds, score
+from cxr_jax.evaluation.scoring import apply_thresholds, refusal_rates, refusals, score
 from cxr_jax.files import Json, write_json
 from cxr_jax.inference.predictor import Predictor
 from cxr_jax.reports.audit_page import Audit
@@ -43,6 +44,7 @@ def metrics_of(
         "temperature": predictor.calibration.temperature,
         "probes": audit.content["probes"],
         "model": predictor.spec.name,
+        "focus": predictor.spec.preprocessing.focus,
     }
 
 
@@ -64,6 +66,12 @@ def assess_test_part(
         "split": dataclasses.asdict(training.record.split),
         "epochs": len(training.history),
     }
+    if predictor.spec.preprocessing.finds_lungs:
+        used = [image.example.label for image in split.images]
+        metrics["refused"] = {
+            **refusals(predictions, refused_labels(split.left_out, "test")),
+            "all_parts": refusal_rates(used, refused_labels(split.left_out)),
+        }
     return Report(metrics, predictions, predictor, test, audit, training)
 
 

@@ -1,50 +1,23 @@
 """Writing a heat-map picture for each of many files."""
 
-import contextlib
-import itertools
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, PngImagePlugin
 
 from cxr_jax.data.store import picture_hash
 from cxr_jax.errors import BadImage, raise_if_any
 from cxr_jax.files import PathLike, absolute, replacing
 from cxr_jax.inference.explanation import Explanation
 from cxr_jax.inference.predictor import Predictor
-from cxr_jax.outputs import SOFTWARE
+from cxr_jax.picture_files import place_for, save_picture
 from cxr_jax.preprocess.resizing import fitted_shape
 from cxr_jax.reports.fonts import drawn_names
 from cxr_jax.reports.overlays import side_by_side
 
 _SUFFIX = ".heatmap.png"
 _LONGEST_ARRAY_SIDE = 8192  # which bounds the memory
-
-
-def _may_write(target: Path, picture: str) -> bool:
-    """Whether `target` is free, or our own earlier map of the same picture."""
-    if not target.exists():
-        return not target.with_suffix(".npz").exists()
-    with contextlib.suppress(OSError), Image.open(target) as earlier:
-        return (earlier.info.get("Software"), earlier.info.get("Picture")) == (SOFTWARE, picture)
-    return False
-
-
-def _target(folder: Path, stem: str, picture: str) -> Path:
-    """Files in different folders often share a name, so later ones get a number."""
-    stems = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    targets = (folder / f"{name}{_SUFFIX}" for name in stems)
-    return next(target for target in targets if _may_write(target, picture))
-
-
-def _save_picture(target: Path, sheet: Image.Image, picture: str) -> None:
-    notes = PngImagePlugin.PngInfo()
-    notes.add_text("Software", SOFTWARE)
-    notes.add_text("Picture", picture)
-    with replacing(target) as scratch:
-        sheet.save(scratch, "PNG", compress_level=3, pnginfo=notes)
 
 
 def _save_arrays(target: Path, explanation: Explanation) -> None:
@@ -77,8 +50,8 @@ def save_explanations(
             bad.append(error)
             continue
         picture = picture_hash(explanation.image)
-        target = _target(absolute(out), Path(path).stem, picture)
-        _save_picture(target, side_by_side(explanation, class_names[explanation.label]), picture)
+        target = place_for(absolute(out), Path(path).stem, _SUFFIX, picture)
+        save_picture(target, side_by_side(explanation, class_names[explanation.label]), picture)
         if arrays:
             _save_arrays(target.with_suffix(".npz"), explanation)
         yield target

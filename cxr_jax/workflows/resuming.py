@@ -13,6 +13,7 @@ from cxr_jax.config import flatten, is_path
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.examples import label_key
 from cxr_jax.data.loading import announce, open_source, prepared_file
+from cxr_jax.data.refusals import REFUSED
 from cxr_jax.data.sources import list_source
 from cxr_jax.data.splits import IN_A_LATER_PART, Split
 from cxr_jax.errors import UserError, bullet_list
@@ -113,7 +114,7 @@ def _matched_by_content(run: RunFolder, earlier: Earlier, data: Dataset) -> Data
                 run, f"the picture, label, patient or part of {then.path} differs"
             )
         rows.append(candidates.popleft())
-    dropped = sum(item.reason == IN_A_LATER_PART for item in earlier.split.left_out)
+    dropped = sum(item.reason in (IN_A_LATER_PART, REFUSED) for item in earlier.split.left_out)
     if len(data) != len(rows) + dropped:
         raise _data_has_changed(run, f"{len(rows) + dropped} images then, {len(data)} now")
     return data.select(rows)

@@ -1,7 +1,9 @@
 """What a run decides once, when it begins: its split, its model and its record."""
 
+import collections
 import dataclasses
 import importlib.metadata
+import logging
 import platform
 
 import jax
@@ -11,23 +13,53 @@ from cxr_jax import __version__
 from cxr_jax.config import command_for
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.loading import announce, open_source
+from cxr_jax.data.refusals import find_problems, refused_labels
 from cxr_jax.data.splits import Split, apply_parts, draw_parts, linked_pairs
+from cxr_jax.errors import UserError
 from cxr_jax.models.spec import ModelSpec, preprocessing_for
 from cxr_jax.runs.record import RunRecord
 from cxr_jax.settings import Settings
 from cxr_jax.tasks import Task, task_for
+from cxr_jax.training.copies import with_copies
 from cxr_jax.training.stages import Recipe, recipe_for
+
+log = logging.getLogger(__name__)
 
 
 def recipe_of(settings: Settings, spec: ModelSpec) -> Recipe:
     model = spec.build(freeze_backbone=settings.model.freeze_backbone)
-    return recipe_for(settings, frozen=getattr(model, "freeze_backbone", False))
+    return recipe_for(settings, spec.task.classes, frozen=getattr(model, "freeze_backbone", False))
 
 
 def _draw(data: Dataset, task: Task, settings: Settings) -> np.ndarray:
     together = [] if settings.follows_paper else linked_pairs(data, settings.split_unit)
     given = [example.part for example in data.examples]
     return draw_parts(given, task.strata(data.labels), together, settings.split, settings.seed)
+
+
+def _check_learnable(data: Dataset, split: Split, task: Task) -> None:
+    membership = task.membership(task.targets(data.labels))
+    learnt = membership[split.rows("train")].any(0)
+    if not (learnt.all() and split.summary.validation and split.summary.test):
+        refused = collections.Counter(refused_labels(data.left_out))
+        counts = ", ".join(f"{label} {count}" for label, count in refused.items())
+        raise UserError(
+            f"So many images seem to be no frontal chest films ({counts}) that a class or a part has "
+            "none left. Mend them, or train with --config.data.focus=whole."
+        )
+
+
+def _say_what_is_painted(settings: Settings, task: Task, recipe: Recipe) -> None:
+    could_paint = settings.data.focus == "lungs" and len(task.classes) == 2
+    if recipe.painting:
+        log.info(
+            "Copies of %r films with painted opacities are also learnt as %r.", *recipe.painting
+        )
+    elif settings.augment.opacities == "auto" and could_paint:
+        log.info(
+            "If the disease shows as opacities, the model travels better with "
+            "--config.report.positive=CLASS --config.augment.opacities=always."
+        )
 
 
 def _versions() -> dict[str, str]:
@@ -53,10 +85,23 @@ def begin(settings: Settings) -> tuple[Dataset, Split, RunRecord]:
     whole = open_source(options.source, preprocessing, options, skip_bad=options.skip_bad_files)
     announce(whole)
     task = task_for(whole.labels)
-    data, split = apply_parts(whole, _draw(whole, task, settings), settings.split_unit)
-    spec = ModelSpec.of(settings.model, task, preprocessing)
-    first, *later = recipe_of(settings, spec).stages
-    targets = task.targets(data.labels)[split.rows(*first.parts)]
+    problems = find_problems(whole, "train on all of each picture with --config.data.focus=whole")
+    # Refused images are dealt too, so that the test part knows how many of them it would have had.
+    data, split = apply_parts(whole, _draw(whole, task, settings), settings.split_unit, problems)
+    _check_learnable(data, split, task)
+    spec = ModelSpec.of(settings, task, preprocessing)
+    recipe = recipe_of(settings, spec)
+    _say_what_is_painted(settings, task, recipe)
+    first, *later = recipe.stages
+    enlarged, enlarged_split = with_copies(data, split, recipe)
+    targets = task.targets(enlarged.labels)[enlarged_split.rows(*first.parts)]
     class_weights = first.class_weights(task.membership(targets)).tolist()
-    record = RunRecord(spec, whole.summary(), split.summary, class_weights, refit=bool(later))
+    record = RunRecord(
+        spec,
+        whole.summary(),
+        split.summary,
+        class_weights,
+        refit=bool(later),
+        painted=bool(recipe.painting),
+    )
     return data, split, record

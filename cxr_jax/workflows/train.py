@@ -12,7 +12,9 @@ from cxr_jax.config import flatten, is_path, load_config, make_settings
 from cxr_jax.data.sources import canonical
 from cxr_jax.errors import UserError
 from cxr_jax.files import Json, PathLike, absolute
+from cxr_jax.models.pretrained.dinov2_folder import is_repository
 from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM
+from cxr_jax.models.pretrained.initial import takes_checkpoints
 from cxr_jax.models.registry import create_model
 from cxr_jax.runs.folder import RunFolder
 from cxr_jax.settings import Settings
@@ -43,8 +45,10 @@ def _resolve(config: Config) -> Settings:
     paths = {"data.source": canonical(given.data.source)}
     if given.data.root:
         paths["data.root"] = str(absolute(given.data.root))
-    if given.model.weights not in (PRETRAINED, RANDOM):
-        paths["model.weights"] = str(absolute(given.model.weights))
+    weights = given.model.weights
+    on_hub = is_repository(weights) and takes_checkpoints(given.model.name)
+    if weights not in (PRETRAINED, RANDOM) and not on_hub:
+        paths["model.weights"] = str(absolute(weights))
     return make_settings(given, paths)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from cxr_jax.files import CHECKOUT, Json
 from cxr_jax.papers.formats import Table
 from cxr_jax.papers.tables import NONE, NOT_RUN, mean_and_deviation
+from scripts.outside import table as outside
 from scripts.results.records import stored
 from scripts.results.rows import TABLES, Row
 
@@ -66,6 +67,8 @@ def _best_and_last_epochs() -> Table:
 
 
 def _table(name: str) -> Table:
+    if name == "outside":
+        return outside.outside_table(outside.stored())
     if name == "epochs":
         return _best_and_last_epochs()
     return Table(

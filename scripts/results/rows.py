@@ -44,11 +44,9 @@ _D1, _D2, _ = published.ACCURACY_1["attn_vgg16"][1]
 # Each table of the page, and its rows under the names of their result files.
 TABLES = {
     "recipes": {
-        "quick_d1_image": Row("quick, D1 by image", "quick", _D1, 5, _BY_IMAGE),
-        "quick_d1_patient": Row("quick, D1 by patient", "quick", None, 5),
-        "best_d1_image": Row("best, D1 by image", "best", _D1, 5, _BY_IMAGE),
-        "best_d1_patient": Row("best, D1 by patient", "best", None, 5),
-        "best_d2_image": Row("best, D2 stand-in by image", "best", _D2, 2, _ON_D2),
+        "texture_d1_image": Row("texture, D1 by image", "texture", _D1, 5, _BY_IMAGE),
+        "texture_d1_patient": Row("texture, D1 by patient", "texture", None, 5),
+        "texture_d2_image": Row("texture, D2 stand-in by image", "texture", _D2, 2, _ON_D2),
     },
     "paper1": {
         "attn_vgg16_d1": _paper1("attn_vgg16_d1", 20, 5),

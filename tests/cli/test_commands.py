@@ -150,3 +150,4 @@ def test_the_wheel_holds_the_configs_and_the_templates(tmp_path):
     names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
     assert {f"cxr_jax/configs/{name}.py" for name in bundled_configs()} <= names
     assert "cxr_jax/reports/templates/report.html" in names
+    assert "cxr_jax/preprocess/lung_finder.safetensors" in names

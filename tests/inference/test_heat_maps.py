@@ -108,7 +108,8 @@ def test_the_demo_learns(tmp_path):
 
 @pytest.mark.slow
 def test_maps_find_planted_lesions_in_non_square_images(real_data, tmp_path):
-    config = cxr_jax.load_config("quick", {"data.source": "phantom"})
+    overrides = {"data.source": "phantom", "model.name": "pyramid_resnet", "data.image_size": 256}
+    config = cxr_jax.load_config("texture", overrides)
     classifier = cxr_jax.restore(cxr_jax.train(config, tmp_path / "run").workdir)
     phantoms = [make_phantom("focal", 1, patient, shape=(100, 170)) for patient in range(40)]
     explanations = classifier.explain([p.image for p in phantoms], "focal")

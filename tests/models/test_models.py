@@ -48,6 +48,10 @@ PARAMETERS = {
     "pyramid_resnet": 2_841_923,
     "pyramid_duo": 4_114_979,
     "pyramid_wide": 4_313_507,
+    "dinov2_small": 22_081_027,
+    "dinov2_base": 86_629_123,
+    "lung_dinov2_small": 22_061_967,
+    "lung_dinov2_base": 86_591_247,
     "coronet": 33_915_179,
     "luz": 4_733_311,
     "ncovnet": 14_846_787,
@@ -95,7 +99,7 @@ def assert_golden(name, kind, variables):
     )
 
 
-@pytest.mark.parametrize("name", CATALOG)
+@pytest.mark.parametrize("name", [name for name in CATALOG if "dinov2" not in name])
 def test_backbones_match_pytorch_on_seeded_weights(name):
     assert_golden(name, "seeded", port(seeded(name), CATALOG[name].backbone(), name))
 

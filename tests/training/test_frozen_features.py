@@ -28,7 +28,7 @@ def frozen_config(source, **overrides):
         "model": {"name": "tiny", "head": "statistics", "weights": "none"},
         "train": {"epochs": 4, "batch_size": 8},
     }
-    return cxr_jax.make_config(cxr_jax.load_config("quick"), settings, overrides)
+    return cxr_jax.make_config(cxr_jax.load_config("texture"), settings, overrides)
 
 
 @pytest.fixture(scope="module")
@@ -131,4 +131,6 @@ def test_one_more_image_costs_one_decoding_and_one_pass(tmp_path, own_cache, mon
 
 @pytest.mark.slow
 def test_quick_learns_real_radiographs(real_data, tmp_path):
-    assert cxr_jax.train("quick", tmp_path / "run").metrics["accuracy"] > 0.8
+    overrides = {"data.source": real_data / "rsna.csv", "data.relabel": "Other="}
+    config = cxr_jax.load_config("quick", overrides)
+    assert cxr_jax.train(config, tmp_path / "run").metrics["auc"] > 0.9

@@ -77,7 +77,7 @@ def test_paper_1_schedule():
 
 def test_imbalanced_classes_are_weighted_except_in_a_papers_protocol():
     def weights(name):
-        stage = recipe_for(make_settings(cxr_jax.load_config(name)), frozen=False).stages[0]
+        stage = recipe_for(make_settings(cxr_jax.load_config(name)), "ab", frozen=False).stages[0]
         return stage.class_weights(np.eye(2, dtype=bool)[[0] * 30 + [1] * 10])
 
     np.testing.assert_allclose(weights("demo"), [2 / 3, 2])
@@ -88,7 +88,7 @@ def one_step(config, size, dtype="float32"):
     # With augmentation, a frozen backbone is part of the step too.
     settings = make_settings(config, {"train.precision": dtype, "augment.flip_horizontal": True})
     steps = steps_for(
-        settings, ModelSpec.of(settings.model, SingleLabel(("a", "b")), Preprocessing(size))
+        settings, ModelSpec.of(settings, SingleLabel(("a", "b")), Preprocessing(size))
     )
     model = steps.model
     before = drawn_variables(model, size)
@@ -148,4 +148,7 @@ def hasty_compiler():
 def test_every_config_trains_a_step(name, hasty_compiler):
     config = cxr_jax.load_config(name)
     frozen = config.model.freeze_backbone or config.model.name == "ncovnet"
-    assert one_step(config, 75) == {"backbone": not frozen, "head": True}
+    assert one_step(config, 84 if "dinov2" in config.model.name else 75) == {
+        "backbone": not frozen,
+        "head": True,
+    }

@@ -7,6 +7,7 @@ from cxr_jax.data.decode.images import (
     as_image_list,
     decode,
     grey_pixels,
+    name_of,
     read_image,
 )
 from cxr_jax.data.decode.limits import MAX_PIXELS
@@ -23,6 +24,7 @@ __all__ = [
     "as_image_list",
     "decode",
     "grey_pixels",
+    "name_of",
     "read_image",
     "read_mask",
 ]

@@ -48,14 +48,23 @@ def read_image(path: PathLike) -> np.ndarray:
     return _decode_file(path, np.float32).pixels
 
 
+def name_of(image: ImageLike) -> str:
+    """What messages call an image."""
+    if isinstance(image, str | os.PathLike):
+        return str(image)
+    if isinstance(image, Image.Image):
+        return getattr(image, "filename", "") or "Pillow image"
+    return "Image array"
+
+
 def grey_pixels(image: ImageLike) -> np.ndarray:
     """A file, an array or a Pillow image as uint8 (H, W), at its own size."""
     if isinstance(image, str | os.PathLike):
         return decode(image).pixels
     if isinstance(image, Image.Image):
-        with naming(getattr(image, "filename", "") or "Pillow image"):
+        with naming(name_of(image)):
             return _unless_blank(_pillow_pixels(image))
-    with naming("Image array"):
+    with naming(name_of(image)):
         return _unless_blank(read_array(np.asarray(image)))
 
 

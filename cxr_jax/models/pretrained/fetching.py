@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 WEIGHTS_FOLDER = CHECKOUT / "weights"
 PRETRAINED, RANDOM = "imagenet", "none"  # what `model.weights` takes besides a path
-_SUPPLIED = "a supplied file"
+SUPPLIED = "a supplied file"
 
 
 def _how_to_supply(weights: Weights) -> str:
@@ -31,7 +31,7 @@ def _how_to_supply(weights: Weights) -> str:
     return f"Supply {', or '.join(ways)}, through --config.model.weights=PATH."
 
 
-def _causes(error: BaseException | None) -> str:
+def causes_of(error: BaseException | None) -> str:
     """The first line of an error and of its root cause, which the hub's client hides."""
     lines = []
     while error:
@@ -57,7 +57,7 @@ def download(weights: Weights) -> Path:
             )
         except Exception as error:  # the client lets its HTTP library's own errors through
             raise Unavailable(
-                f"Cannot download {weights.origin} ({_causes(error)}). {_how_to_supply(weights)}"
+                f"Cannot download {weights.origin} ({causes_of(error)}). {_how_to_supply(weights)}"
             ) from error
         if file_hash(path) == weights.sha256:
             return Path(path)
@@ -90,7 +90,7 @@ def _local_file(weights: Weights, setting: str) -> Path | None:
 def load_weights(weights: Weights, setting: str) -> tuple[Flat, WeightsOrigin]:
     """The variables of `weights.backbone` that the value of `model.weights` stands for."""
     if path := _local_file(weights, setting):
-        origin = weights.origin if setting == PRETRAINED else _SUPPLIED
+        origin = weights.origin if setting == PRETRAINED else SUPPLIED
         licence = weights.licence if setting == PRETRAINED else "unknown"
         return read_ported(weights, path), WeightsOrigin(
             weights.name, origin, licence, file_hash(path)
@@ -112,5 +112,5 @@ def load_own_weights(name: str, module: nn.Module, setting: str) -> tuple[Flat, 
             "Your own model has no ImageNet weights. Set model.weights to none or to a path."
         )
     path = _existing(absolute(setting))
-    origin = WeightsOrigin(name, _SUPPLIED, "unknown", file_hash(path))
+    origin = WeightsOrigin(name, SUPPLIED, "unknown", file_hash(path))
     return port(read_tensors(path), module, path), origin

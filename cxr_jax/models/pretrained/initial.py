@@ -10,9 +10,18 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from cxr_jax import ops
 from cxr_jax.errors import UserError
+from cxr_jax.files import file_hash
+from cxr_jax.models.backbones.dinov2 import DINOv2
 from cxr_jax.models.layers import NEW
 from cxr_jax.models.network import Variables
-from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM, load_own_weights, load_weights
+from cxr_jax.models.pretrained.dinov2_folder import DINOv2Folder, find_folder, is_repository
+from cxr_jax.models.pretrained.fetching import (
+    PRETRAINED,
+    RANDOM,
+    SUPPLIED,
+    load_own_weights,
+    load_weights,
+)
 from cxr_jax.models.pretrained.porter import Flat, variable_shapes
 from cxr_jax.models.pretrained.weights import WeightsOrigin
 from cxr_jax.models.registry import Architecture, find_architecture
@@ -28,7 +37,25 @@ def _placed(variables: Flat, place: str) -> Flat:
     return {key.replace("/", f"/{place}", 1): value for key, value in variables.items()}
 
 
+def takes_checkpoints(name: str) -> bool:
+    """Whether `model.weights` may name any `transformers` checkpoint of this model's architecture."""
+    architecture = find_architecture(name)
+    return architecture is not None and isinstance(architecture.backbone(), DINOv2)
+
+
+def own_checkpoint(name: str, setting: str) -> DINOv2Folder | None:
+    if setting in (PRETRAINED, RANDOM) or not takes_checkpoints(name):
+        return None
+    return find_folder(setting)
+
+
 def _backbone_weights(name: str, architecture: Architecture, setting: str) -> Pretrained:
+    if folder := own_checkpoint(name, setting):
+        source = f"{setting}@{folder.path.name}" if is_repository(setting) else SUPPLIED
+        origin = WeightsOrigin(
+            name, source, "unknown", file_hash(folder.path / "model.safetensors")
+        )
+        return Pretrained(folder.variables(), (origin,))
     backbone = architecture.backbone()
     if not architecture.trunks:
         variables, origin = load_own_weights(name, backbone, setting)

@@ -1,0 +1,1 @@
+"""How the recipes hold at other hospitals, as docs/results.md gives it."""
