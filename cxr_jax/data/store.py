@@ -25,6 +25,7 @@ from cxr_jax.preprocess.resizing import resize
 from cxr_jax.preprocess.view import View
 
 THUMBNAIL_SHAPE = (48, 48)
+_VIEW_VERSION = 1  # raise it when the same picture and settings would give another entry
 # Full-size pictures spare a second decoding at another size, but must not crowd out the rest.
 _ORIGINALS_SHARE = 0.25
 
@@ -97,7 +98,7 @@ class PixelStore:
         self._room_for_originals = _ORIGINALS_SHARE * cache.limit()
 
     def _view_key(self, facts: Facts) -> str:
-        return cache.make_key(facts.identity, self.preprocessing.view_settings)
+        return cache.make_key(facts.identity, self.preprocessing.view_settings, _VIEW_VERSION)
 
     def _decode(self, path: str) -> tuple[Record, np.ndarray]:
         decoded = decode(path)

@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import logging
-import tempfile
 from collections.abc import Iterator
 
 import flax.linen as nn
@@ -13,11 +12,11 @@ from tqdm import tqdm
 
 from cxr_jax import cache
 from cxr_jax.data.dataset import Dataset
-from cxr_jax.files import cache_folder
 from cxr_jax.inference.batches import compiled, images_at_once, in_batches
 from cxr_jax.models.network import Variables
 from cxr_jax.ops import plain_ops
 from cxr_jax.preprocess.preprocessing import Preprocessing
+from cxr_jax.training.feature_table import FeatureTable
 
 log = logging.getLogger(__name__)
 
@@ -64,28 +63,19 @@ class FeatureExtractor:
         features = in_batches(summarise, zip(data.views(rows), strict=True), size, smallest=size)
         return iter(tqdm(features, "Features", len(rows), leave=False, unit="image", disable=None))
 
-    def table(self, data: Dataset) -> np.ndarray:
-        """(images, ...), mapped from a nameless file so that any number of images fits."""
+    def table(self, data: Dataset) -> FeatureTable:
         keys = [cache.make_key(facts.identity, self._identity) for facts in data.facts]
-        row_bytes = self._dtype.itemsize * int(np.prod(self._shape))
-        # Plain writes report a full disk, where writing through the map would crash.
-        with tempfile.TemporaryFile(dir=cache_folder("scratch")) as file:
-
-            def put(row: int, content: bytes) -> None:
-                file.seek(row * row_bytes)
-                file.write(content)
-
-            missing = []
-            for row, key in enumerate(keys):
-                if content := cache.read("features", key):
-                    put(row, content)
-                else:
-                    missing.append(row)
-            for row, features in zip(missing, self._compute(data, missing), strict=True):
-                content = features.astype(self._dtype).tobytes()
-                put(row, content)
-                if np.isfinite(features).all():
-                    cache.write("features", keys[row], content)
-            cache.trim()
-            file.flush()
-            return np.memmap(file, self._dtype, "r", shape=(len(data), *self._shape))
+        table = FeatureTable((len(data), *self._shape), self._dtype)
+        missing = []
+        for row, key in enumerate(keys):
+            if content := cache.read("features", key):
+                table.put(row, content)
+            else:
+                missing.append(row)
+        for row, features in zip(missing, self._compute(data, missing), strict=True):
+            content = features.astype(self._dtype).tobytes()
+            table.put(row, content)
+            if np.isfinite(features).all():
+                cache.write("features", keys[row], content)
+        cache.trim()
+        return table

@@ -8,6 +8,7 @@ import numpy as np
 
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.parallel import ordered_map
+from cxr_jax.training.feature_table import FeatureTable
 
 log = logging.getLogger(__name__)
 
@@ -25,5 +26,5 @@ def view_feed(data: Dataset) -> Feed:
     return Radiographs(data).stream
 
 
-def feature_feed(features: np.ndarray) -> Feed:
+def feature_feed(features: FeatureTable) -> Feed:
     return lambda batches: (features[rows] for rows in batches)

@@ -18,6 +18,7 @@ from cxr_jax.runs.checkpoints import Checkpoint
 from cxr_jax.tasks.calibration import Calibration
 from cxr_jax.training import hosts
 from cxr_jax.training.copies import with_copies
+from cxr_jax.training.feature_table import FeatureTable
 from cxr_jax.training.features import FeatureExtractor, backbone_of
 from cxr_jax.training.feeding import feature_feed, view_feed
 from cxr_jax.training.loop import Examples, Trainer, Validation
@@ -45,7 +46,7 @@ class Fit:
         self._stop = threading.Event()
 
     @functools.cached_property
-    def features(self) -> np.ndarray:
+    def features(self) -> FeatureTable:
         """The starting backbone's output for each image."""
         extractor = FeatureExtractor(self._model, self._spec.preprocessing, self._start)
         return extractor.table(self._data)

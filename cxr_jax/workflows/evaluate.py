@@ -4,8 +4,6 @@ import collections
 import dataclasses
 from collections.abc import Mapping
 
-import numpy as np
-
 from cxr_jax.audit.measuring import measure
 from cxr_jax.config import source_options
 from cxr_jax.data.dataset import Dataset
@@ -23,6 +21,7 @@ from cxr_jax.reports.methods import Training
 from cxr_jax.reports.report_page import Report
 from cxr_jax.runs.folder import RunFolder
 from cxr_jax.runs.stored_split import write_left_out
+from cxr_jax.training.feature_table import FeatureTable
 from cxr_jax.training.features import FeatureExtractor
 from cxr_jax.workflows import selecting
 from cxr_jax.workflows.assessing import assess_test_part, metrics_of, predict_set, write_results
@@ -39,7 +38,7 @@ def _restore(run: RunFolder) -> tuple[Predictor, Training | None]:
 
 def _cached_features(
     predictor: Predictor, training: Training | None, data: Dataset
-) -> np.ndarray | None:
+) -> FeatureTable | None:
     """A frozen backbone's features, which every run on that backbone shares through the cache."""
     spec = predictor.spec
     if not (training and recipe_of(training.settings, spec).stages[-1].on_features):

@@ -45,7 +45,7 @@ def trained():
         return optax.softmax_cross_entropy(logits, np.eye(3)[labels, None]).mean()
 
     def step(params, _):
-        return jax.tree.map(lambda p, g: p - g, params, jax.grad(loss)(params)), None
+        return jax.tree.map(lambda p, g: p - 4 * g, params, jax.grad(loss)(params)), None
 
     params = HEAD.init(jax.random.key(0), summaries, train=False)["params"]
     params, _ = jax.lax.scan(step, params, length=100)

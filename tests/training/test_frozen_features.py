@@ -22,6 +22,10 @@ from tests.helpers import (
 )
 
 
+def features_of(extractor, data):
+    return np.array(list(extractor.table(data)))
+
+
 def frozen_config(source, **overrides):
     settings = {
         "data": {"source": str(source), "image_size": 24},
@@ -57,7 +61,7 @@ def test_scaling_sees_training_and_after_the_refit_validation_but_never_test(man
     trees, run = final_trees(frozen_run), RunFolder(frozen_run)
     predictor = cxr_jax.restore(frozen_run)
     extractor = FeatureExtractor(predictor.model, Preprocessing(24), predictor.variables)
-    rows = extractor.table(open_source(str(manifest), Preprocessing(24)))
+    rows = features_of(extractor, open_source(str(manifest), Preprocessing(24)))
     parts = np.array([image.part for image in run.split().images])
     for name, seen in (("last", parts == "train"), ("best", parts != "test")):
         assert_close(trees[name]["variables"]["scaling"]["head"]["centre"][0], rows[seen].mean(0))
@@ -87,18 +91,23 @@ def tiny_extractor(change=lambda leaf: leaf, normalisation=None):
 
 def test_cached_features_follow_the_weights_the_program_and_the_pictures(packed):
     data = open_source(str(packed), Preprocessing(24))
-    usual = tiny_extractor().table(data)
-    assert not np.allclose(tiny_extractor(change=lambda leaf: leaf + 1).table(data), usual)
+    usual = features_of(tiny_extractor(), data)
+    assert not np.allclose(features_of(tiny_extractor(change=lambda leaf: leaf + 1), data), usual)
     assert not np.allclose(
-        tiny_extractor(normalisation=Normalisation((0, 0, 0))).table(data), usual
+        features_of(tiny_extractor(normalisation=Normalisation((0, 0, 0))), data), usual
     )
-    np.testing.assert_array_equal(tiny_extractor().table(data.select([7, 3])), usual[[7, 3]])
+    np.testing.assert_array_equal(features_of(tiny_extractor(), data.select([7, 3])), usual[[7, 3]])
 
 
 def test_damaged_and_missing_cache_entries_are_made_again(manifest, own_cache):
     def everything():
         data = open_source(str(manifest), Preprocessing(24))
-        return data.pictures, data.thumbnails, list(data.views()), tiny_extractor().table(data)
+        return (
+            data.pictures,
+            data.thumbnails,
+            list(data.views()),
+            features_of(tiny_extractor(), data),
+        )
 
     before = everything()
     for number, path in enumerate(sorted(own_cache.glob("entries/*/*/*"))):
@@ -116,7 +125,7 @@ def test_one_more_image_costs_one_decoding_and_one_pass(tmp_path, own_cache, mon
         Image.fromarray(pixels).save(tmp_path / "data" / "ab"[number % 2] / f"{number}.png")
 
     def features():
-        return tiny_extractor().table(open_source(str(tmp_path / "data"), Preprocessing(24)))
+        return features_of(tiny_extractor(), open_source(str(tmp_path / "data"), Preprocessing(24)))
 
     for number in range(1000):
         add(number)
