@@ -58,6 +58,13 @@ def _along_chords(call: Callable[..., Any], args: Any, kwargs: Any, context: Any
     return call(fixed) + slope * (x - fixed)
 
 
+def _smoothed(maps: jax.Array) -> jax.Array:
+    """Blurs (N, h, w) by one place. The strongest places often ring a lesion instead of covering it."""
+    padded = jnp.pad(maps, ((0, 0), (1, 1), (1, 1)))
+    rows = padded[:, :-2] + 2 * padded[:, 1:-1] + padded[:, 2:]
+    return (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16
+
+
 def _evidence_maps(
     model: nn.Module, variables: Any, images: jax.Array, targets: jax.Array
 ) -> tuple[jax.Array, Arrays]:
@@ -65,7 +72,7 @@ def _evidence_maps(
     logits, seen = apply_with_activations(model, variables, images)
     chosen = jnp.where(targets < 0, logits.argmax(-1), targets)
     evidence = jnp.take_along_axis(seen["evidence"], chosen[:, None, None, None], -1)
-    return logits, {"gradcam": nn.relu(evidence[..., 0])}
+    return logits, {"gradcam": _smoothed(nn.relu(evidence[..., 0]))}
 
 
 def heat_maps(
