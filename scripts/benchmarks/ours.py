@@ -34,7 +34,8 @@ from scripts.benchmarks.worker import CLASSES, STEPS_IN_A_GPU_CALL, Task, Work, 
 
 
 def _settings(task: Task, source: str = "") -> Settings:
-    return make_settings(recipes.paper1(task.model, source), {"train.batch_size": task.batch})
+    sizes = {"data.image_size": task.size, "train.batch_size": task.batch}
+    return make_settings(recipes.paper1(task.model, source), sizes)
 
 
 def _spec(task: Task) -> ModelSpec:

@@ -110,6 +110,7 @@ def test_downloaded_weights_match_timm(real_data):
     assert origin.sha256 == CATALOG["vgg16"].sha256
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", json.loads(PINNED.read_text()))
 def test_what_stored_runs_depend_on_has_not_moved(name):
     pinned, ours = json.loads(PINNED.read_text())[name], measure(name)
