@@ -87,10 +87,12 @@ class Steps:
                     rngs={"dropout": dropout_key},
                     mutable=["batch_stats"],
                 )
-            # A head may give several readings of each image, as (N, readings, classes).
-            readings = logits.astype(jnp.float32).reshape(len(logits), -1, logits.shape[-1])
-            losses = jax.vmap(losses_of, 1)(readings).mean(0)
-            logits = readings.mean(1)
+            logits = logits.astype(jnp.float32)
+            if logits.ndim == 3:  # (N, readings, classes), from a head whose readings learn apart
+                losses = jax.vmap(losses_of, 1)(logits).mean(0)
+                logits = logits.mean(1)
+            else:
+                losses = losses_of(logits)
             total = jnp.where(real, losses * batch.weights, 0).sum()
             correct = (real & task.hits(task.decide(logits), batch.targets)).sum()
             return total / count, (jnp.array([total, correct]), updated)
