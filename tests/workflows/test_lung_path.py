@@ -108,6 +108,21 @@ def test_a_set_that_is_mostly_refused_stops_with_the_cause(study, tmp_path):
         cxr_jax.train(config_for(study, source), tmp_path / "run")
 
 
+@pytest.mark.parametrize(("focus", "refused"), [("chest", 6), ("whole", 0)])
+def test_a_wider_focus_reads_every_patch_and_only_whole_refuses_nothing(
+    study, tmp_path, focus, refused
+):
+    overrides = {"data.focus": focus, "augment.opacities": "auto", "train.epochs": 1}
+    result = cxr_jax.train(config_for(study, **overrides), tmp_path / "run")
+    assert len(read_csv(result.workdir / "split.csv")) == 60 - refused
+    assert "cannot see the heart" not in (result.workdir / "report.html").read_text("utf-8")
+    predictor = cxr_jax.restore(result.workdir)
+    summary = predictor.model.apply(
+        predictor.variables, np.ones((1, 48, 48, 3)), train=False, method="summarise"
+    )
+    assert summary.shape[1] == 12 * 12
+
+
 def test_a_marker_in_the_corner_hardly_reaches_the_model(lung_run):
     image = make_phantom("clear", 4, 0, shape=(256, 256)).image
     marked = image.copy()
