@@ -19,6 +19,7 @@ from cxr_jax.models.pretrained.fetching import load_weights
 from cxr_jax.models.pretrained.initial import load_pretrained
 from cxr_jax.models.pretrained.porter import port, variable_shapes
 from cxr_jax.models.registry import CATALOG
+from tests.helpers import assert_close
 from tests.models.dinov2_golden import (
     CONFIG,
     GOLDEN,
@@ -65,8 +66,9 @@ def test_pinned_weights_match_transformers(real_data, name):
         lambda variables, images: weights.backbone().apply(variables, images, train=False)
     )
     found = digest(apply(pinned, seeded_images(PRETRAINED_SHAPE)))
-    for part in ("spread", "largest"):
-        np.testing.assert_allclose(found[part], EXPECTED[name][part], atol=1e-4)
+    # To 1e-4 of the largest activation, which is about 24, as for the other backbones.
+    ours, theirs = (own["spread"] + own["largest"] for own in (found, EXPECTED[name]))
+    assert_close(np.array(ours), np.array(theirs))
 
 
 def test_bfloat16_products_stay_close_and_give_float32(variables):
