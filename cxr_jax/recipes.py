@@ -21,6 +21,7 @@ def paper1(model: str, source: str) -> ConfigDict:
                 "flip_vertical": True,
             },
             "train": {"epochs": 60, "batch_size": 12, "schedule": "step", "class_weights": "none"},
+            "report.decision": "largest",
         }
     )
 
@@ -53,6 +54,7 @@ def paper2(model: str, head: str = "default") -> ConfigDict:
                 "weight_decay": 5e-4,
                 "class_weights": "none",
             },
+            "report.decision": "largest",
         }
     )
 
@@ -87,7 +89,10 @@ def frozen_features(model: str, image_size: int) -> ConfigDict:
 
 
 def texture() -> ConfigDict:
-    return make_config(frozen_features("pyramid_wide", 320), {"train.label_smoothing": 0.1})
+    return make_config(
+        frozen_features("pyramid_wide", 320),
+        {"train.label_smoothing": 0.1, "report.decision": "largest"},
+    )
 
 
 def quick() -> ConfigDict:

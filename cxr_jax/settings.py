@@ -54,6 +54,17 @@ class SourceOptions:
     relabel: str = key(
         "", "`THEIRS=OURS` pairs with commas between them. An empty OURS leaves out."
     )
+    labels: str = key(
+        "auto",
+        "Whether a label is one class or [a list of findings](findings.md).",
+        ("auto", "classes", "findings"),
+    )
+    blank: str = key("absent", "What a blank in a finding's column means.", ("absent", "uncertain"))
+    uncertain: str = key(
+        "ignore",
+        "What an uncertain finding counts as. `ignore` keeps it out of the loss and the metrics.",
+        ("ignore", "absent", "present"),
+    )
     views: str = key("frontal", "`all` keeps lateral views.", ("frontal", "all"))
 
 
@@ -180,7 +191,17 @@ class TrainSettings:
 @dataclasses.dataclass(frozen=True)
 class ReportSettings:
     positive: str = key("", "Which of two classes is the disease, where their names leave a doubt.")
-    sensitivity: float = key(0.95, "The aim of each class's threshold.", SHARE_OR_ALL)
+    decision: str = key(
+        "balanced",
+        "[How the threshold is set](thresholds.md): `balanced`, `largest`, `sensitivity`, "
+        "`specificity`, or a risk such as `0.2`.",
+    )
+    sensitivity: float = key(0.95, "The aim of the decision `sensitivity`.", SHARE_OR_ALL)
+    specificity: float = key(0.95, "The aim of the decision `specificity`.", SHARE_OR_ALL)
+    prevalence: float = key(
+        0.0, "PPV and NPV are also given at this prevalence. 0 means none.", SHARE_OR_NONE
+    )
+    age_bands: str = key("", "Where each age band starts, as in `15,45,65`. Empty means quartiles.")
 
 
 @dataclasses.dataclass(frozen=True)

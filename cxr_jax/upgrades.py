@@ -14,7 +14,8 @@ import numpy as np
 from cxr_jax.errors import UserError
 from cxr_jax.files import Json, read_csv, read_json, unsealed
 from cxr_jax.outputs import RUN_RECORD, holds_record
-from cxr_jax.tasks.calibration import Calibration, threshold_for
+from cxr_jax.tasks.calibration import Calibration
+from cxr_jax.tasks.decision import threshold_for
 from cxr_jax.tasks.single_label import SingleLabel
 
 FORMAT_VERSION = 2
@@ -23,6 +24,7 @@ _FORMAT_1_VIEW = {"focus": "whole", "aspect": "square", "bits": 8}
 # Keys that a config.json of format 1 may lack, with the values that its run had.
 _FORMAT_1_CONFIG: dict[str, Json] = {
     "data": {"root": "", "focus": "whole"},
+    "report": {"decision": "largest"},
     "augment": {"copies": 0, "opacities": "never"},
     "train": {"label_smoothing": 0.0, "refit": "none"},
 }

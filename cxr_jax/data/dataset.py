@@ -68,6 +68,7 @@ class Dataset:
     store: Views
     left_out: Sequence[LeftOut] = ()
     reading: Sequence[str] = ()  # sentences that say how the source was read
+    findings: tuple[str, ...] = ()  # those that its labels list; none where a label is a class
 
     def __len__(self) -> int:
         return len(self.examples)

@@ -5,6 +5,7 @@ import numpy as np
 from cxr_jax.evaluation.intervals import percentile_interval, resample
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.files import Json
+from cxr_jax.metrics import SINGLE_LABEL_METRICS, headline
 from cxr_jax.metrics.sample import json_number
 
 
@@ -21,13 +22,13 @@ def compare(first: Predictions, second: Predictions) -> Json:
     """Differences are second minus first. Both list the same images in the same order."""
 
     def differences(weights: np.ndarray) -> dict[str, np.ndarray]:
-        before = first.task.headline(first.sample.weighted(weights))
-        after = second.task.headline(second.sample.weighted(weights))
+        before = headline(first.sample.weighted(weights))
+        after = headline(second.sample.weighted(weights))
         return {name: after[name] - before[name] for name in before}
 
     resampled = resample(differences, first.groups)
-    before = first.task.headline(first.sample)
-    after = second.task.headline(second.sample)
+    before = headline(first.sample)
+    after = headline(second.sample)
     metrics = {
         name: {
             "title": metric.title,
@@ -36,7 +37,7 @@ def compare(first: Predictions, second: Predictions) -> Json:
             "difference": json_number(after[name] - before[name]),
             "interval": percentile_interval(resampled[name]),
         }
-        for name, metric in first.task.metrics.items()
+        for name, metric in SINGLE_LABEL_METRICS.items()
     }
     only_first = int((first.correct & ~second.correct).sum())
     only_second = int((second.correct & ~first.correct).sum())

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cxr_jax.evaluation.predictions import Predictions
+from cxr_jax.metrics import SINGLE_LABEL_METRICS, headline
 
 RESAMPLES = 2000
 _WEIGHTS_AT_ONCE = 4_000_000
@@ -52,13 +53,13 @@ def rate_interval(successes: np.ndarray, groups: np.ndarray) -> Interval:
 
 
 def headline_intervals(predictions: Predictions) -> dict[str, Interval]:
-    task, groups = predictions.task, predictions.groups
-    samples = resample(lambda weights: task.headline(predictions.sample.weighted(weights)), groups)
+    groups = predictions.groups
+    samples = resample(lambda weights: headline(predictions.sample.weighted(weights)), groups)
     intervals = {name: percentile_interval(values) for name, values in samples.items()}
     # A perfect score resamples to itself. The smallest class bounds what it could be hiding.
     classes_present = [members for members in predictions.membership.T if members.any()]
     doubt = max(_unobserved_share(groups[members]) for members in classes_present)
     for name, interval in intervals.items():
         if interval and interval[0] > 1 - 1e-9:
-            intervals[name] = [1 - (1 - task.metrics[name].worst) * doubt, 1.0]
+            intervals[name] = [1 - (1 - SINGLE_LABEL_METRICS[name].worst) * doubt, 1.0]
     return {**intervals, "accuracy": rate_interval(predictions.correct, groups)}

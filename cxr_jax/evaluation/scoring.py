@@ -9,12 +9,29 @@ from cxr_jax.data.subgroups import metadata_groups
 from cxr_jax.evaluation.intervals import headline_intervals, rate_interval
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.files import Json
+from cxr_jax.metrics import headline
+from cxr_jax.metrics.confusion import class_rates
+from cxr_jax.metrics.ranking import class_aucs
+from cxr_jax.metrics.reliability import reliability
 from cxr_jax.metrics.sample import Sample, json_number
 from cxr_jax.tasks import Task
 
 
 def _headline(task: Task, sample: Sample) -> Json:
-    return {name: json_number(value) for name, value in task.headline(sample).items()}
+    return {name: json_number(value) for name, value in headline(sample).items()}
+
+
+def _details(task: Task, sample: Sample) -> Json:
+    rates = {**class_rates(sample.confusion), "auc": class_aucs(sample)}
+    per_class = {}
+    for index, label in enumerate(task.classes):
+        own_rates = {name: json_number(values[index]) for name, values in rates.items()}
+        per_class[label] = {"n": int(sample.confusion[index].sum()), **own_rates}
+    return {
+        "per_class": per_class,
+        "confusion_matrix": sample.confusion.astype(int).tolist(),
+        "calibration": reliability(sample),
+    }
 
 
 def point_metrics(predictions: Predictions) -> Json:
@@ -24,7 +41,7 @@ def point_metrics(predictions: Predictions) -> Json:
         "n": len(predictions.examples),
         **_headline(task, sample),
         "classes": list(task.classes),
-        **task.details(sample),
+        **_details(task, sample),
     }
 
 

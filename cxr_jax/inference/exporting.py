@@ -18,6 +18,7 @@ from cxr_jax.inference.restoring import (
     is_export,
     restore_run,
 )
+from cxr_jax.metrics import SINGLE_LABEL_METRICS
 from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM
 from cxr_jax.models.pretrained.porter import write_tensors
 from cxr_jax.outputs import EXPORT_RECORD, holds_record, is_unused, staging
@@ -56,7 +57,7 @@ def _shareable(run: RunFolder, trained: Trained) -> Json:
         results = {}
     reported = (
         "n",
-        *record.model.task.metrics,
+        *SINGLE_LABEL_METRICS,
         "intervals",
         "unseen_patients",
         "probes",

@@ -28,6 +28,7 @@ _SUMMARIES_AT_ONCE = 64
 
 
 class Output(NamedTuple):
+    logits: np.ndarray  # before calibration
     probabilities: np.ndarray
     activations: dict[str, np.ndarray]  # "embedding", where the model names one
 
@@ -55,7 +56,7 @@ class Predictor:
 
     @property
     def thresholds(self) -> dict[str, float]:
-        """For each class, the probability that gives the chosen sensitivity on validation."""
+        """For each class, the probability that gave `report.sensitivity` on held-out images."""
         return self.calibration.thresholds
 
     def _inputs(self, views: jax.Array) -> jax.Array:
@@ -84,14 +85,14 @@ class Predictor:
         forward = functools.partial(self._forward, self.variables)
         batch_size = images_at_once(self.spec.preprocessing.size)
         for logits, activations in in_batches(forward, zip(views, strict=True), batch_size):
-            yield Output(self._risks(logits), activations)
+            yield Output(logits, self._risks(logits), activations)
 
-    def probabilities_from(self, features: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    def logits_from(self, features: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """As `outputs` gives them, for images whose pass through the backbone is already done."""
         classify = functools.partial(self.model.apply, train=False, method="classify")
         head = functools.partial(compiled(classify), self.variables)
         examples = zip(features, strict=True)
-        return map(self._risks, in_batches(head, examples, _SUMMARIES_AT_ONCE, _SUMMARIES_AT_ONCE))
+        return in_batches(head, examples, _SUMMARIES_AT_ONCE, _SUMMARIES_AT_ONCE)
 
     def _checked_view(self, image: ImageLike, pixels: np.ndarray) -> View:
         view = self.spec.preprocessing.view(pixels)

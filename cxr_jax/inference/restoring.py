@@ -44,7 +44,7 @@ def _restore_export(folder: Path, dtype: str) -> Predictor:
         )
     variables = unflatten_dict(read_tensors(weights), sep="/")
     spec = ModelSpec.from_json(record["model"])
-    return Predictor(spec, variables, Calibration(**record["calibration"]), dtype)
+    return Predictor(spec, variables, Calibration.from_json(record["calibration"]), dtype)
 
 
 def restore_run(run: RunFolder, dtype: str = "float32") -> Trained:
@@ -77,15 +77,19 @@ def restore_run(run: RunFolder, dtype: str = "float32") -> Trained:
     return Trained(Predictor(record.model, variables, calibration, dtype), history)
 
 
-def restore(path: PathLike, *, dtype: str = "float32", anyway: bool = False) -> Predictor:
+def restore(
+    path: PathLike, *, dtype: str = "float32", anyway: bool = False, threshold: float | None = None
+) -> Predictor:
     """The best-on-validation model of a run or an export. `dtype="bfloat16"` suits a GPU.
 
     A model that finds the lungs refuses pictures that seem to be no frontal chest films, unless
-    `anyway`.
+    `anyway`. `threshold` replaces the stored decision with that risk.
     """
     if is_export(path):
         predictor = _restore_export(absolute(path), dtype)
     else:
         predictor = restore_run(RunFolder(path), dtype).predictor
     predictor.anyway = anyway
+    if threshold is not None:
+        predictor.calibration = predictor.calibration.at_threshold(predictor.spec.task, threshold)
     return predictor

@@ -22,3 +22,7 @@ SINGLE_LABEL_METRICS = {
     "mcc": Metric("MCC", confusion.matthews_correlation, worst=-1.0),
     "auc": Metric("ROC AUC", ranking.mean_auc),
 }
+
+
+def headline(sample: Sample) -> dict[str, np.ndarray]:
+    return {name: metric.compute(sample) for name, metric in SINGLE_LABEL_METRICS.items()}

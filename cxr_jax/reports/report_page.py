@@ -10,6 +10,7 @@ from cxr_jax.data.dataset import Dataset
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.files import Json
 from cxr_jax.inference.predictor import Predictor
+from cxr_jax.metrics import SINGLE_LABEL_METRICS
 from cxr_jax.preprocess.resizing import resize
 from cxr_jax.reports import figures
 from cxr_jax.reports.audit_page import Audit, audit_section
@@ -109,7 +110,7 @@ def write_report(folder: Path, report: Report) -> None:
         metrics={
             name: value for name, value in metrics.items() if name not in ("data", "subgroups")
         },
-        titles={name: metric.title for name, metric in report.predictions.task.metrics.items()},
+        titles={name: metric.title for name, metric in SINGLE_LABEL_METRICS.items()},
         drawn_names=drawn_names(report.predictor.classes),
         opening=opening_lines(metrics, shared=True),
         figures=_figures(folder / "figures", report),

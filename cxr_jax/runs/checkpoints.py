@@ -130,7 +130,7 @@ def read_checkpoint(folder: Path, step: int, names: tuple[str, ...]) -> Checkpoi
     except Exception:
         stored, trees = _load_copy(path, names)
     progress, trees = upgrade_checkpoint(stored, trees, path)
-    calibration = progress["calibration"] and Calibration(**progress["calibration"])
+    calibration = progress["calibration"] and Calibration.from_json(progress["calibration"])
     return Checkpoint(Progress(**{**progress, "calibration": calibration}), trees)
 
 

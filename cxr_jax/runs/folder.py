@@ -27,12 +27,18 @@ from cxr_jax.runs.stored_split import StoredSplit
 from cxr_jax.settings import Settings
 from cxr_jax.upgrades import FORMAT_VERSION, upgrade_config, upgrade_results, upgrade_run_record
 
+CROSSVALIDATION_RECORD = "crossvalidation.json"
+FINAL = "final"
+
 type History = list[dict[str, float]]  # one row for each epoch
 
 
 class RunFolder:
     def __init__(self, path: PathLike) -> None:
+        """A cross-validation stands for its model of all the data."""
         self.path = absolute(path)
+        if (self.path / CROSSVALIDATION_RECORD).is_file():
+            self.path /= FINAL
         self.checkpoints = self.path / "checkpoints"
         self.metrics = self.path / "metrics.json"
 
@@ -69,6 +75,17 @@ class RunFolder:
 
     def results(self) -> Json:
         return upgrade_results(read_json(self.file("metrics.json")))
+
+    @property
+    def results_folder(self) -> Path:
+        """Where its own predictions and metrics are. A final model's are its cross-validation's."""
+        is_final = self.path.name == FINAL and (self.path.parent / CROSSVALIDATION_RECORD).is_file()
+        return self.path.parent if is_final else self.path
+
+    def own_results(self) -> Json | None:
+        """Its results on its own data, if it has any."""
+        path = self.results_folder / self.metrics.name
+        return upgrade_results(read_json(path)) if path.is_file() else None
 
     def has_begun(self) -> bool:
         """Whether the folder holds a run. One that is in use by anything else is refused."""

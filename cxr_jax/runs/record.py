@@ -7,6 +7,7 @@ from cxr_jax.data.dataset import DataSummary
 from cxr_jax.data.splits import SplitSummary
 from cxr_jax.files import Json
 from cxr_jax.models.spec import ModelSpec
+from cxr_jax.settings import ReportSettings
 from cxr_jax.tasks.calibration import Calibration
 
 # Raise it when a release would read the same source as other examples or pixels.
@@ -18,7 +19,7 @@ class Finished:
     """The model that a run's results describe. It stays the run's model until they are replaced."""
 
     step: int
-    sensitivity: float  # that the thresholds aim at
+    report: ReportSettings
     calibration: Calibration
 
 
@@ -48,6 +49,7 @@ class RunRecord:
         fields["data"] = DataSummary(**fields["data"])
         fields["split"] = SplitSummary(**fields["split"])
         if result := fields["result"]:
-            calibration = Calibration(**result["calibration"])
-            fields["result"] = Finished(result["step"], result["sensitivity"], calibration)
+            calibration = Calibration.from_json(result["calibration"])
+            report = ReportSettings(**result["report"])
+            fields["result"] = Finished(result["step"], report, calibration)
         return cls(**fields)

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 
 from cxr_jax.errors import UserError
+from cxr_jax.tasks.findings import Findings
 from cxr_jax.tasks.single_label import SingleLabel
 from cxr_jax.tasks.task import Task
 
-# Labels pose the first of these that accepts them. The last accepts any.
-TASKS: list[type[Task]] = [
-    SingleLabel,
-]
+TASKS: list[type[Task]] = [SingleLabel, Findings]
 
 
-def task_for(labels: Sequence[str]) -> Task:
-    posed = (kind.for_labels(labels) for kind in TASKS)
-    return next(task for task in posed if task)
+def task_for(labels: Sequence[str], findings: Sequence[str] = ()) -> Task:
+    """The task that a set poses. Its source says which `findings` its labels list, if they do."""
+    if findings:
+        return Findings(tuple(sorted(findings)))
+    return SingleLabel(tuple(sorted(set(labels))))
 
 
 def stored_task(kind: str, classes: Sequence[str]) -> Task:

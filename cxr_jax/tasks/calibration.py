@@ -1,52 +1,83 @@
-"""From logits to risks and decisions, by values that are fitted once on validation data."""
+"""From logits to risks and decisions, by values that are fitted once on held-out predictions."""
 
 import dataclasses
-import math
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from cxr_jax.errors import UserError
+from cxr_jax.files import Json
+from cxr_jax.settings import ReportSettings
+from cxr_jax.tasks.decision import (
+    FIXED,
+    LARGEST,
+    Decision,
+    fixed_threshold,
+    threshold_for,
+    wanted_decision,
+)
 from cxr_jax.tasks.task import Task
 
-_TEMPERATURES = np.geomspace(1 / 20, 20, 241)
+OUT_OF_FOLD = "out-of-fold predictions for the training images"
+VALIDATION = "predictions for the validation images"
 
 
-def _fit_temperature(task: Task, logits: np.ndarray, membership: np.ndarray) -> float:
-    """The divisor of the logits with the least log loss.
+class HeldOut(NamedTuple):
+    """Logits for labelled images that the model which gave them did not learn from."""
 
-    The truth is smoothed by one example, as in Platt scaling. Otherwise a small validation part
-    with no mistakes would drive every probability to 0 or 1.
-    """
-    count, classes = logits.shape
-    truth = (membership * count + 1) / (count + classes)
-    losses = [task.log_losses(logits / temperature, truth).sum() for temperature in _TEMPERATURES]
-    return float(_TEMPERATURES[np.argmin(losses)])
-
-
-def threshold_for(scores_of_positives: np.ndarray, sensitivity: float) -> float:
-    """The highest threshold that at least `sensitivity` of these scores reach."""
-    needed = math.ceil(sensitivity * len(scores_of_positives) - 1e-9)
-    return float(np.sort(scores_of_positives)[-needed])
+    logits: np.ndarray
+    targets: np.ndarray
+    patients: np.ndarray  # a number for each image's patient
+    description: str
 
 
 @dataclasses.dataclass(frozen=True)
 class Calibration:
-    temperature: float = 1.0
-    # For each class, the probability that gives the chosen sensitivity.
+    temperature: float | list[float] = 1.0  # findings have one each
+    # For each class, the probability that gives `report.sensitivity`. No prediction uses these.
     thresholds: dict[str, float] = dataclasses.field(default_factory=dict)
+    bias: float | list[float] = 0.0  # added to each logit after the temperature
+    decision: Decision = dataclasses.field(default_factory=Decision)
 
     @classmethod
-    def fit(cls, task: Task, logits: np.ndarray, targets: np.ndarray, sensitivity: float) -> Self:
-        membership = task.membership(targets)
-        temperature = _fit_temperature(task, logits, membership)
-        risks = cls(temperature).risks(task, logits)
+    def fit(
+        cls, task: Task, held_out: HeldOut, report: ReportSettings, *, skewed: bool = True
+    ) -> Self:
+        """`skewed` says that the model may have learnt other class shares than these images have.
+
+        Where it did not, the rule `largest` gets no bias, and so decides as the papers do.
+        """
+        wanted = wanted_decision(report)
+        with_bias = skewed or wanted.rule != LARGEST
+        temperature, bias = task.fit_scaling(held_out.logits, held_out.targets, with_bias)
+        risks = cls(temperature, bias=bias).risks(task, held_out.logits)
+        columns = dict(zip(task.classes, task.membership(held_out.targets).T, strict=True))
         thresholds = {
-            label: threshold_for(risks[membership[:, index], index], sensitivity)
-            for index, label in enumerate(task.classes)
-            if membership[:, index].any()
+            label: threshold_for(risks[present, index], report.sensitivity)
+            for index, (label, present) in enumerate(columns.items())
+            if present.any()
         }
-        return cls(temperature, thresholds)
+        patients = {
+            label: len(np.unique(held_out.patients[present])) for label, present in columns.items()
+        }
+        decision = dataclasses.replace(
+            wanted,
+            cutoffs=task.fit_cutoffs(wanted, risks, held_out.targets),
+            patients=patients,
+            fitted_on=held_out.description,
+        )
+        return cls(temperature, thresholds, bias, decision)
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Self:
+        return cls(**{**stored, "decision": Decision(**stored.get("decision", {}))})
+
+    def at_threshold(self, task: Task, threshold: float) -> Self:
+        """The same risks, with the disease or each finding called from `threshold` up."""
+        wanted = dataclasses.replace(self.decision, rule=FIXED, aim=fixed_threshold(threshold))
+        task.check_decision(wanted)
+        cutoffs = dict.fromkeys(task.diseases(wanted.positive), threshold)
+        return dataclasses.replace(self, decision=dataclasses.replace(wanted, cutoffs=cutoffs))
 
     def risks(self, task: Task, logits: np.ndarray) -> np.ndarray:
         """Calibrated probabilities (..., classes). Every reported score passes through here."""
@@ -55,7 +86,7 @@ class Calibration:
                 "The model gives scores that are not finite, so its weights are damaged. "
                 "Restore them from a copy."
             )
-        return task.probabilities(logits.astype(float) / self.temperature)
+        return task.probabilities(logits.astype(float) / self.temperature + self.bias)
 
     def decide(self, task: Task, risks: np.ndarray) -> np.ndarray:
-        return task.decide(risks)
+        return task.decide_at(risks, self.decision.cutoffs)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from cxr_jax.errors import UserError, suggestion
 
@@ -38,3 +39,20 @@ def normal_class(classes: Sequence[str], positive: str = "") -> str | None:
     if len(classes) != 2:
         raise UserError(f"report.positive is for two classes, and this set has {len(classes)}.")
     return next(label for label in classes if label != positive)
+
+
+class Disease(NamedTuple):
+    name: str
+    source: str  # "config", "names", or "assumed" where neither says
+
+
+def disease_class(classes: Sequence[str], positive: str = "") -> Disease:
+    """Which of two classes counts as positive. In doubt, a known disease or else the later name."""
+    normal = normal_class(classes, positive)
+    if normal is not None:
+        (disease,) = set(classes) - {normal}
+        return Disease(disease, "config" if positive else "names")
+    opacities = list(filter(names_an_opacity, classes))
+    if len(opacities) == 1:
+        return Disease(opacities[0], "assumed")
+    return Disease(classes[-1], "assumed")

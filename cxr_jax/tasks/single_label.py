@@ -1,35 +1,22 @@
 """One class for each image, under a softmax."""
 
-from collections.abc import Sequence
-from typing import Any, Self, override
+from collections.abc import Mapping, Sequence
+from typing import Any, override
 
 import numpy as np
 
-from cxr_jax.files import Json
-from cxr_jax.metrics import SINGLE_LABEL_METRICS
-from cxr_jax.metrics.confusion import class_rates
-from cxr_jax.metrics.ranking import class_aucs
-from cxr_jax.metrics.reliability import reliability
-from cxr_jax.metrics.sample import Sample, json_number
+from cxr_jax.errors import UserError
+from cxr_jax.tasks.class_names import disease_class
+from cxr_jax.tasks.decision import BALANCED, LARGEST, Decision, cutoff_for
+from cxr_jax.tasks.scaling import fit_scaling, log_softmax
 from cxr_jax.tasks.task import Task
-
-
-def _log_softmax(logits: np.ndarray) -> np.ndarray:
-    """SciPy has this too, but importing it would slow every prediction's start."""
-    shifted = logits.astype(float) - logits.max(-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
 
 
 class SingleLabel(Task):
     """A target is the index of the image's class."""
 
     kind = "single_label"
-    metrics = SINGLE_LABEL_METRICS
-
-    @classmethod
-    @override
-    def for_labels(cls, labels: Sequence[str]) -> Self:
-        return cls(tuple(sorted(set(labels))))
+    exclusive = True
 
     @override
     def targets(self, labels: Sequence[str]) -> np.ndarray:
@@ -49,6 +36,10 @@ class SingleLabel(Task):
         return targets[:, None] == np.arange(len(self.classes))
 
     @override
+    def known(self, targets: np.ndarray) -> np.ndarray:
+        return np.ones((len(targets), len(self.classes)), bool)
+
+    @override
     def example_weights(self, targets: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
         return class_weights[targets]
 
@@ -61,30 +52,69 @@ class SingleLabel(Task):
         return optax.softmax_cross_entropy(logits, truth)
 
     @override
-    def log_losses(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        return -(truth * _log_softmax(logits)).sum(-1)
+    def log_losses(self, logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return -(self.membership(targets) * log_softmax(logits)).sum(-1)
 
     @override
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return np.exp(_log_softmax(logits))
+        return np.exp(log_softmax(logits))
 
     @override
-    def decide(self, scores: Any) -> Any:
-        return scores.argmax(-1)
+    def decide(self, logits: Any) -> Any:
+        return logits.argmax(-1)
+
+    @override
+    def decide_at(self, risks: np.ndarray, cutoffs: Mapping[str, float]) -> np.ndarray:
+        if len(cutoffs) == 1:
+            ((disease, threshold),) = cutoffs.items()
+            index = self.classes.index(disease)
+            return np.where(risks[..., index] >= threshold, index, 1 - index)
+        divisors = np.array([cutoffs.get(label, 1.0) for label in self.classes])
+        return (risks / divisors).argmax(-1)
 
     @override
     def hits(self, decisions: Any, targets: Any) -> Any:
         return decisions == targets
 
     @override
-    def details(self, sample: Sample) -> Json:
-        rates = {**class_rates(sample.confusion), "auc": class_aucs(sample)}
-        per_class = {}
-        for index, label in enumerate(self.classes):
-            own_rates = {name: json_number(values[index]) for name, values in rates.items()}
-            per_class[label] = {"n": int(sample.confusion[index].sum()), **own_rates}
+    def diseases(self, positive: str = "") -> tuple[str, ...]:
+        return (disease_class(self.classes, positive).name,) if len(self.classes) == 2 else ()
+
+    @override
+    def check_decision(self, wanted: Decision) -> None:
+        if not self.diseases(wanted.positive) and wanted.rule not in (BALANCED, LARGEST):
+            raise UserError(
+                f"One threshold cannot choose among {len(self.classes)} classes. Use "
+                "report.decision=balanced or largest, or merge classes with data.relabel."
+            )
+
+    @override
+    def fit_scaling(
+        self, logits: np.ndarray, targets: np.ndarray, with_bias: bool
+    ) -> tuple[float, list[float]]:
+        membership = self.membership(targets)
+        # A class that the sample lacks would get a bias that rules it out for good.
+        with_bias = with_bias and bool(membership.any(0).all())
+        temperature, bias = fit_scaling(logits, membership, with_bias=with_bias)
+        return temperature, bias.tolist()
+
+    @override
+    def fit_cutoffs(
+        self, wanted: Decision, risks: np.ndarray, targets: np.ndarray
+    ) -> dict[str, float]:
+        self.check_decision(wanted)
+        membership = self.membership(targets)
+        if wanted.rule == LARGEST:
+            return {}
+        for label, members in zip(self.classes, membership.T, strict=True):
+            if not members.any():
+                raise UserError(
+                    f"No image of the class {label!r} is there to set the threshold on. Add some "
+                    "to the validation part, or use report.decision=largest."
+                )
+        called = self.diseases(wanted.positive) or self.classes
         return {
-            "per_class": per_class,
-            "confusion_matrix": sample.confusion.astype(int).tolist(),
-            "calibration": reliability(sample),
+            label: cutoff_for(wanted, risks[:, index], membership[:, index])
+            for index, label in enumerate(self.classes)
+            if label in called
         }

@@ -3,28 +3,21 @@
 import abc
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
-from cxr_jax.files import Json
-from cxr_jax.metrics import Metric
-from cxr_jax.metrics.sample import Sample
+from cxr_jax.tasks.decision import Decision
 
 
 @dataclasses.dataclass(frozen=True)
 class Task(abc.ABC):
-    """How labels become targets, how logits are trained and read, and how they are scored."""
+    """How labels become targets, and how logits are trained, calibrated and read."""
 
     kind: ClassVar[str]  # what a run stores
-    metrics: ClassVar[Mapping[str, Metric]]
+    exclusive: ClassVar[bool]  # whether each image has exactly one of the classes
 
     classes: tuple[str, ...]  # one for each logit
-
-    @classmethod
-    @abc.abstractmethod
-    def for_labels(cls, labels: Sequence[str]) -> Self | None:
-        """The task of this kind that these labels pose, if they pose one."""
 
     @abc.abstractmethod
     def targets(self, labels: Sequence[str]) -> np.ndarray:
@@ -43,6 +36,10 @@ class Task(abc.ABC):
         """Whether each image has each class, as bool (n, classes)."""
 
     @abc.abstractmethod
+    def known(self, targets: np.ndarray) -> np.ndarray:
+        """Whether each image's label is certain for each class, as bool (n, classes)."""
+
+    @abc.abstractmethod
     def example_weights(self, targets: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
         """Each image's weight in the loss."""
 
@@ -51,24 +48,41 @@ class Task(abc.ABC):
         """Each image's loss, in JAX."""
 
     @abc.abstractmethod
-    def log_losses(self, logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        """Each image's loss in float64, against a `truth` (n, classes) that may be fractional."""
+    def log_losses(self, logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Each image's loss in float64."""
 
     @abc.abstractmethod
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         """(..., classes), in float64."""
 
     @abc.abstractmethod
-    def decide(self, scores: Any) -> Any:
-        """Decisions shaped like targets, from logits or probabilities in NumPy or JAX."""
+    def decide(self, logits: Any) -> Any:
+        """The model's own decisions before calibration, shaped like targets, in NumPy or JAX."""
+
+    @abc.abstractmethod
+    def decide_at(self, risks: np.ndarray, cutoffs: Mapping[str, float]) -> np.ndarray:
+        """Decisions shaped like targets, under a `Decision`'s cutoffs."""
 
     @abc.abstractmethod
     def hits(self, decisions: Any, targets: Any) -> Any:
         """Whether each image's decision is right, in NumPy or JAX."""
 
     @abc.abstractmethod
-    def details(self, sample: Sample) -> Json:
-        """What metrics.json says beyond the headline metrics."""
+    def diseases(self, positive: str = "") -> tuple[str, ...]:
+        """The classes that have a threshold of their own: the disease among two, or each finding."""
 
-    def headline(self, sample: Sample) -> dict[str, np.ndarray]:
-        return {name: metric.compute(sample) for name, metric in self.metrics.items()}
+    @abc.abstractmethod
+    def check_decision(self, wanted: Decision) -> None:
+        """Refuses a rule that these classes cannot have."""
+
+    @abc.abstractmethod
+    def fit_scaling(
+        self, logits: np.ndarray, targets: np.ndarray, with_bias: bool
+    ) -> tuple[float | list[float], list[float]]:
+        """The temperature and the biases of a `Calibration`."""
+
+    @abc.abstractmethod
+    def fit_cutoffs(
+        self, wanted: Decision, risks: np.ndarray, targets: np.ndarray
+    ) -> dict[str, float]:
+        """The cutoffs of a `Decision`."""

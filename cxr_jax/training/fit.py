@@ -8,6 +8,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict
 
 from cxr_jax.data.dataset import Dataset
+from cxr_jax.data.groups import person_numbers
 from cxr_jax.data.splits import Split
 from cxr_jax.errors import Interrupted
 from cxr_jax.models.heads import SCALING
@@ -15,7 +16,7 @@ from cxr_jax.models.network import Variables
 from cxr_jax.models.pretrained.initial import initial_variables
 from cxr_jax.models.spec import ModelSpec
 from cxr_jax.runs.checkpoints import Checkpoint
-from cxr_jax.tasks.calibration import Calibration
+from cxr_jax.tasks.calibration import VALIDATION, Calibration, HeldOut
 from cxr_jax.training import hosts
 from cxr_jax.training.copies import with_copies
 from cxr_jax.training.feature_table import FeatureTable
@@ -86,11 +87,16 @@ class Fit:
         if self._recorder and self._recorder.overdue:
             self._recorder.save(state)
 
+    def calibration(self, logits: np.ndarray) -> Calibration:
+        task = self._spec.task
+        held = self._data.select(self._split.rows("validation").tolist())
+        patients = person_numbers(held.examples)
+        held_out = HeldOut(logits, task.targets(held.labels), patients, VALIDATION)
+        return Calibration.fit(task, held_out, self._recipe.report, skewed=False)
+
     def _keep(self, variables: Variables, validation: Validation) -> None:
         if self._recorder:
-            task, sensitivity = self._spec.task, self._recipe.sensitivity
-            calibration = Calibration.fit(task, validation.logits, validation.targets, sensitivity)
-            self._recorder.keep(variables, validation.logits, calibration)
+            self._recorder.keep(variables, validation.logits, self.calibration(validation.logits))
 
     def _run_validated(self, trainer: Trainer, state: State) -> tuple[State, Validation]:
         """Trains the stage's remaining epochs. Saving the last one is left to the caller."""

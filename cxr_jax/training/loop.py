@@ -112,7 +112,7 @@ class Trainer:
         scores = {
             "train_loss": train_loss,
             "train_accuracy": train_accuracy,
-            "validation_loss": self._task.log_losses(logits, membership).mean(),
+            "validation_loss": self._task.log_losses(logits, targets).mean(),
             "validation_accuracy": hits.mean(),
             "validation_balanced_accuracy": np.mean(recalls),
             "learning_rate": self._schedule(int(state.step) - 1),

@@ -9,7 +9,7 @@ import numpy as np
 
 from cxr_jax.data.splits import Split
 from cxr_jax.errors import UserError
-from cxr_jax.settings import AugmentSettings, Settings, TrainSettings
+from cxr_jax.settings import AugmentSettings, ReportSettings, Settings, TrainSettings
 from cxr_jax.tasks.class_names import names_an_opacity, normal_class
 
 VALIDATION_COPY = "copy of a validation image"  # a part that only a refit learns from
@@ -56,7 +56,7 @@ class Stage:
 class Recipe:
     stages: tuple[Stage, ...]
     seed: int
-    sensitivity: float  # that the thresholds aim at
+    report: ReportSettings  # how the decision is set
     painting: tuple[str, str] | None = (
         None  # the class to paint opacities into, and what it becomes
     )
@@ -99,6 +99,4 @@ def recipe_for(settings: Settings, classes: Sequence[str], *, frozen: bool) -> R
         stages.append(
             dataclasses.replace(stages[0], parts=("train", "validation", VALIDATION_COPY))
         )
-    return Recipe(
-        tuple(stages), settings.seed, settings.report.sensitivity, _painting(settings, classes)
-    )
+    return Recipe(tuple(stages), settings.seed, settings.report, _painting(settings, classes))

@@ -20,18 +20,24 @@ from cxr_jax.reports.report_page import Report, write_report
 from cxr_jax.runs.stored_split import StoredSplit
 
 
+def logits_of_set(
+    predictor: Predictor, data: Dataset, features: Iterable[np.ndarray] | None = None
+) -> np.ndarray:
+    """`features` are a frozen backbone's outputs for `data`, where training has made them."""
+    if features is None:
+        rows: Iterable[np.ndarray] = (out.logits for out in predictor.outputs(data.views()))
+    else:
+        rows = predictor.logits_from(features)
+    progress = tqdm(rows, "Scoring", len(data), leave=False, unit="image", disable=None)
+    return np.array(list(progress))
+
+
 def predict_set(
     predictor: Predictor, data: Dataset, features: Iterable[np.ndarray] | None = None
 ) -> Predictions:
-    """`features` are a frozen backbone's outputs for `data`, where training has made them."""
-    if features is None:
-        rows: Iterable[np.ndarray] = (out.probabilities for out in predictor.outputs(data.views()))
-    else:
-        rows = predictor.probabilities_from(features)
-    progress = tqdm(rows, "Scoring", len(data), leave=False, unit="image", disable=None)
-    probabilities = np.array(list(progress))
-    decisions = predictor.decide(probabilities)
-    return Predictions(predictor.spec.task, data.examples, probabilities, decisions)
+    task = predictor.spec.task
+    probabilities = predictor.calibration.risks(task, logits_of_set(predictor, data, features))
+    return Predictions(task, data.examples, probabilities, predictor.decide(probabilities))
 
 
 def metrics_of(

@@ -17,7 +17,6 @@ from cxr_jax.runs.folder import RunFolder
 from cxr_jax.runs.record import Finished, RunRecord
 from cxr_jax.runs.stored_split import StoredSplit
 from cxr_jax.settings import Settings
-from cxr_jax.tasks.calibration import Calibration
 from cxr_jax.training import hosts
 from cxr_jax.training.fit import Fit
 from cxr_jax.training.recorder import Recorder
@@ -55,15 +54,14 @@ class Job:
         if self.record.result or not (checkpoint and calibration and self.run.metrics.exists()):
             return
         if self.run.results()["epochs"] == len(checkpoint.progress.history):
-            sensitivity = self.run.settings().report.sensitivity
-            result = Finished(checkpoint.progress.step, sensitivity, calibration)
+            result = Finished(checkpoint.progress.step, self.run.settings().report, calibration)
             self.record = dataclasses.replace(self.record, result=result)
 
     def _is_finished(self, step: int) -> bool:
         """Whether the folder holds the very results that this call would write."""
         if not (self.record.result and self.run.metrics.exists()):
             return False
-        same_aim = self.record.result.sensitivity == self.settings.report.sensitivity
+        same_aim = self.record.result.report == self.settings.report
         stored_paths = [image.example.path for image in self.run.split().images]
         same_paths = stored_paths == [example.path for example in self.data.examples]
         return self.record.result.step == step and same_aim and same_paths
@@ -72,12 +70,9 @@ class Job:
         """Scores the stored checkpoint, which proves that restoring gives these results."""
         checkpoint = read_checkpoint(self.run.checkpoints, fit.last_step, ("best",))
         best, spec = checkpoint.trees["best"], self.record.model
-        targets = spec.task.targets(self.data.labels)[self.split.rows("validation")]
-        sensitivity = self.settings.report.sensitivity
-        calibration = Calibration.fit(spec.task, best["validation_logits"], targets, sensitivity)
-        record = dataclasses.replace(
-            self.record, result=Finished(fit.last_step, sensitivity, calibration)
-        )
+        calibration = fit.calibration(best["validation_logits"])
+        result = Finished(fit.last_step, self.settings.report, calibration)
+        record = dataclasses.replace(self.record, result=result)
         rows = self.split.rows("test")
         report = assess_test_part(
             Predictor(spec, best["variables"], calibration),

@@ -35,7 +35,11 @@ _FREE_KEYS = (
     "train.checkpoint_seconds",
     "train.keep_checkpoints",
     "train.steps_per_dispatch",
+    "report.decision",
     "report.sensitivity",
+    "report.specificity",
+    "report.prevalence",
+    "report.age_bands",
 )
 
 

@@ -20,6 +20,7 @@ from cxr_jax.models.spec import ModelSpec, preprocessing_for
 from cxr_jax.runs.record import RunRecord
 from cxr_jax.settings import Settings
 from cxr_jax.tasks import Task, task_for
+from cxr_jax.tasks.decision import wanted_decision
 from cxr_jax.training.copies import with_copies
 from cxr_jax.training.stages import Recipe, recipe_for
 
@@ -84,7 +85,8 @@ def begin(settings: Settings) -> tuple[Dataset, Split, RunRecord]:
     preprocessing = preprocessing_for(settings.model, options)
     whole = open_source(options.source, preprocessing, options, skip_bad=options.skip_bad_files)
     announce(whole)
-    task = task_for(whole.labels)
+    task = task_for(whole.labels, whole.findings)
+    task.check_decision(wanted_decision(settings.report))
     problems = find_problems(whole, "train on all of each picture with --config.data.focus=whole")
     # Refused images are dealt too, so that the test part knows how many of them it would have had.
     data, split = apply_parts(whole, _draw(whole, task, settings), settings.split_unit, problems)

@@ -9,7 +9,9 @@ from cxr_jax.data.examples import Example
 from cxr_jax.evaluation import intervals, scoring
 from cxr_jax.evaluation.comparison import mcnemar
 from cxr_jax.evaluation.predictions import Predictions
-from cxr_jax.tasks.calibration import Calibration, threshold_for
+from cxr_jax.settings import ReportSettings
+from cxr_jax.tasks.calibration import Calibration, HeldOut
+from cxr_jax.tasks.decision import threshold_for
 from cxr_jax.tasks.single_label import SingleLabel
 
 HEADLINE = ("accuracy", "balanced_accuracy", "macro_f1", "mcc", "auc")
@@ -111,7 +113,8 @@ def test_temperature_recovers_overconfidence():
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 1.5, (4000, 3))
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(-1)
-    temperature = Calibration.fit(SingleLabel(tuple("abc")), 3 * logits, labels, 0.95).temperature
+    held_out = HeldOut(3 * logits, labels, np.arange(4000), "")
+    temperature = Calibration.fit(SingleLabel(tuple("abc")), held_out, ReportSettings()).temperature
     assert temperature == pytest.approx(3, rel=0.06)
     before, after = (
         classification_metrics(labels, softmax(3 * logits, t))["calibration"]
