@@ -16,6 +16,7 @@ from cxr_jax.data.store import Facts
 from cxr_jax.parallel import ordered_map
 from cxr_jax.preprocess.preprocessing import Preprocessing
 from cxr_jax.preprocess.view import View
+from cxr_jax.tasks.finding_labels import NO_FINDING, read_findings
 
 UNREADABLE = "unreadable files"
 _ROWS_AT_ONCE = 64
@@ -43,9 +44,17 @@ class DataSummary:
     skipped_files: int
     fingerprint: str
     left_out: dict[str, int]  # by reason
+    # Where labels list findings, `counts` holds the images that have each, and so sums to no total.
+    without_findings: int | None = None  # None where labels are classes
+    uncertain: dict[str, int] = dataclasses.field(default_factory=dict)  # by finding
+    picked_finding: str = ""  # the one finding whose presence the classes 1 and 0 stand for
 
     def describe(self, *, name_source: bool = True) -> str:
         counts = ", ".join(f"{label} {count}" for label, count in self.counts.items())
+        if self.without_findings is not None:
+            counts += f"; {self.without_findings} with no finding"
+        if self.picked_finding:
+            counts = f"by {self.picked_finding}: {counts}"
         patients = f"{self.patients} patients" if self.patients else "patients unknown"
         if self.patients and self.images_without_patient:
             patients += f" and {self.images_without_patient} images whose patient is unknown"
@@ -69,6 +78,7 @@ class Dataset:
     left_out: Sequence[LeftOut] = ()
     reading: Sequence[str] = ()  # sentences that say how the source was read
     findings: tuple[str, ...] = ()  # those that its labels list; none where a label is a class
+    picked_finding: str = ""  # the one finding whose presence the classes 1 and 0 stand for
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -137,7 +147,7 @@ class Dataset:
 
     def summary(self) -> DataSummary:
         reasons = collections.Counter(item.reason for item in self.left_out)
-        return DataSummary(
+        summary = DataSummary(
             source=self.name,
             origin=self.origin,
             images=len(self),
@@ -147,4 +157,16 @@ class Dataset:
             skipped_files=reasons[UNREADABLE],
             fingerprint=self.fingerprint,
             left_out=dict(reasons),
+            picked_finding=self.picked_finding,
+        )
+        if not self.findings:
+            return summary
+        listed = [read_findings(label) for label in self.labels]
+        present = collections.Counter(name for row in listed for name in row.present)
+        uncertain = collections.Counter(name for row in listed for name in row.uncertain)
+        return dataclasses.replace(
+            summary,
+            counts={name: present[name] for name in self.findings},
+            without_findings=self.labels.count(NO_FINDING),
+            uncertain=dict(sorted(uncertain.items())),
         )

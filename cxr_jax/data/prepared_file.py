@@ -51,6 +51,8 @@ def write_prepared_file(path: Path, data: Dataset) -> None:
         "views": [view.details for view in data.placed_views()],
         "left_out": [dataclasses.asdict(item) for item in data.left_out],
         "reading": list(data.reading),
+        "findings": list(data.findings),
+        "picked_finding": data.picked_finding,
     }
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for row, view in enumerate(ordered_map(_png, data.views())):
@@ -75,6 +77,8 @@ class PreparedFile:
             ) from error
         self._index = upgrade_prepared_index(stored, path)
         self.preprocessing = Preprocessing(**self._index["view"])
+        self.findings: tuple[str, ...] = tuple(self._index.get("findings", ()))
+        self.picked_finding: str = self._index.get("picked_finding", "")
         self._facts = [Facts(**facts) for facts in self._index["facts"]]
         self._row_of = {facts.identity: row for row, facts in enumerate(self._facts)}
 
@@ -106,4 +110,6 @@ class PreparedFile:
             store=self,
             left_out=[LeftOut(**item) for item in self._index["left_out"]],
             reading=["It is a prepared file.", *self._index["reading"]],
+            findings=self.findings,
+            picked_finding=self.picked_finding,
         )

@@ -12,7 +12,7 @@ import numpy as np
 from cxr_jax.config import flatten, is_path
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.examples import label_key
-from cxr_jax.data.loading import announce, open_source, prepared_file
+from cxr_jax.data.loading import announce, open_source, options_for, prepared_file
 from cxr_jax.data.refusals import REFUSED
 from cxr_jax.data.sources import list_source
 from cxr_jax.data.splits import IN_A_LATER_PART, Split
@@ -128,7 +128,8 @@ def _check_listing(run: RunFolder, earlier: Earlier, move: Move, settings: Setti
     """Refuses new images and other labels. What today's reader leaves out or refuses is no change."""
     try:
         file = prepared_file(move.now)
-        listed = file.open().examples if file else list_source(move.now, settings.data).examples
+        options = options_for(earlier.record.model.task, settings.data)
+        listed = file.open().examples if file else list_source(move.now, options).examples
     except UserError as error:
         log.warning("A new run would stop on this source: %s", error)
         return

@@ -1,11 +1,13 @@
 """A folder of images, with a folder for each class and perhaps for each part."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cxr_jax.data.examples import Example, LeftOut
 from cxr_jax.data.sources import layouts
 from cxr_jax.data.sources.columns import has_own_split
+from cxr_jax.data.sources.findings import labels_of_cells, with_findings
 from cxr_jax.data.sources.labels import with_classes
 from cxr_jax.data.sources.layouts import Place
 from cxr_jax.data.sources.listing import Listing
@@ -139,6 +141,18 @@ def _with_orphaned_masks(listing: Listing, masks: Mapping[str, Mapping[str, str]
     return listing.revised(listing.examples, orphans)
 
 
+def _with_labels(listing: Listing, options: SourceOptions) -> Listing:
+    """A folder's name is a class, unless the user says that it lists findings."""
+    if options.labels != "findings":
+        return with_classes(listing, options.relabel)
+    labels, _ = labels_of_cells([example.label for example in listing.examples], options.blank)
+    examples = [
+        dataclasses.replace(example, label=label)
+        for example, label in zip(listing.examples, labels, strict=True)
+    ]
+    return with_findings(listing.revised(examples), options)
+
+
 def read_folder(root: Path, options: SourceOptions = DEFAULT_OPTIONS) -> Listing:
     """Lists a tree of class folders, and accounts for every other file in it."""
     contents = walk(root)
@@ -150,7 +164,7 @@ def read_folder(root: Path, options: SourceOptions = DEFAULT_OPTIONS) -> Listing
     tables = _tables_above(root, pairing.radiographs)
 
     listing = _placed(pairing, tables, options)
-    listing = with_classes(listing, options.relabel)
+    listing = _with_labels(listing, options)
     listing = _with_split_beside(listing, tables, options)
     listing = with_patients_from_folders(listing)
     listing = with_kermany_patients(listing)

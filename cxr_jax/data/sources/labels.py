@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import re
 from collections.abc import Collection
 
 from cxr_jax.data.examples import LeftOut, label_key
@@ -26,21 +25,6 @@ def renamings(relabel: str) -> dict[str, str]:
             )
         pairs[label_key(theirs)] = ours.strip()
     return pairs
-
-
-def findings_in(label: str, known_keys: Collection[str]) -> list[str]:
-    """The findings that a label holds.
-
-    A bar, a semicolon or a written list always divides findings. Other marks occur in the names of
-    classes too, so they divide only findings that the source also has alone.
-    """
-    if label.startswith("[") and label.endswith("]"):
-        return [piece.strip("'\" ") for piece in label[1:-1].split(",")]
-    if re.search(r"[|;]", label):
-        return [piece.strip() for piece in re.split(r"[|;]", label) if piece.strip()]
-    pieces = [piece.strip() for piece in re.split(r"[+&]|,(?!\d)", label)]  # 1,0 is a number
-    are_findings = all(piece and label_key(piece) in known_keys for piece in pieces)
-    return pieces if are_findings else [label]
 
 
 def _reason_for_no_class(label: str, keys: Collection[str]) -> str:

@@ -16,6 +16,8 @@ class Listing:
     origin: str = LOCAL_FILES  # how the images relate to a published set
     left_out: list[LeftOut] = dataclasses.field(default_factory=list)
     reading: list[str] = dataclasses.field(default_factory=list)  # how it was read, in sentences
+    lists_findings: bool = False  # whether each label is a list of findings, and not a class
+    picked_finding: str = ""  # the one finding whose presence the classes 1 and 0 stand for
 
     def revised(
         self,
@@ -24,9 +26,9 @@ class Listing:
         reading: list[str] | None = None,
     ) -> "Listing":
         """The listing with other examples, and with more left out and more said."""
-        return Listing(
-            examples,
-            self.origin,
-            self.left_out + (left_out or []),
-            self.reading + (reading or []),
+        return dataclasses.replace(
+            self,
+            examples=examples,
+            left_out=self.left_out + (left_out or []),
+            reading=self.reading + (reading or []),
         )

@@ -1,5 +1,6 @@
 """The user's own copies of named sets, under $CXR_JAX_DATA."""
 
+import dataclasses
 import os
 from pathlib import Path
 
@@ -36,4 +37,4 @@ def read_local_copy(name: str, options: SourceOptions) -> Listing | None:
     else:
         listing = read_manifest(path, options)
         examples = listing.examples
-    return Listing(examples, LOCAL_COPY, listing.left_out, listing.reading)
+    return dataclasses.replace(listing, examples=examples, origin=LOCAL_COPY)

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cxr_jax.data.examples import MASK_COLUMNS, Example, LeftOut, label_key
-from cxr_jax.data.sources import patients
+from cxr_jax.data.sources import findings, patients
 from cxr_jax.data.sources.columns import find_column, read_manifest_table
-from cxr_jax.data.sources.label_columns import read_labels, several_findings_error
+from cxr_jax.data.sources.label_columns import read_labels
 from cxr_jax.data.sources.labels import with_classes
 from cxr_jax.data.sources.listing import Listing
 from cxr_jax.data.sources.locating import locate
 from cxr_jax.data.sources.options import DEFAULT_OPTIONS, flag
 from cxr_jax.data.sources.part_lists import with_listed_parts
 from cxr_jax.data.sources.parts import latest, parts_of_folders
-from cxr_jax.data.sources.split_columns import find_split_columns, read_parts
-from cxr_jax.data.sources.tables import Table
+from cxr_jax.data.sources.split_columns import find_split_columns, marking_columns, read_parts
+from cxr_jax.data.sources.tables import Table, column_key
 from cxr_jax.data.sources.views import holds_views, view_in_path, without_laterals
 from cxr_jax.data.sources.walking import without_suffix
 from cxr_jax.data.sources.words import is_missing, shared_depth
@@ -75,12 +75,23 @@ def _other_roles(table: Table, options: SourceOptions) -> dict[str, str]:
     return names
 
 
-def _merged(rows: Sequence[Example]) -> Example:
+def _merged_label(rows: Sequence[Example], lists_findings: bool) -> str:
+    if lists_findings:
+        return findings.union(row.label for row in rows)
+    labels = list({label_key(row.label): row.label for row in rows}.values())
+    if len(labels) > 1:
+        raise UserError(
+            f"{rows[-1].where}: the image has several labels ({', '.join(labels)}). If they are "
+            f"findings, give {flag('labels', 'findings')}, or {flag('columns.label', labels[0])} "
+            "to tell one from all else. If they are classes, keep one for each image."
+        )
+    return rows[0].label
+
+
+def _merged(rows: Sequence[Example], lists_findings: bool) -> Example:
     """One example for the rows of one image. It keeps the metadata on which they agree."""
     first = rows[0]
-    labels = {label_key(row.label): row.label for row in rows}
-    if len(labels) > 1:
-        raise several_findings_error(rows[-1].where, list(labels.values()))
+    label = _merged_label(rows, lists_findings)
     people = {row.person for row in rows if row.person}
     if len(people) > 1:
         raise UserError(
@@ -92,7 +103,9 @@ def _merged(rows: Sequence[Example]) -> Example:
         values = {row.metadata[name] for row in rows} - {""}
         metadata[name] = values.pop() if len(values) == 1 else ""
     part = latest(row.part for row in rows)
-    return dataclasses.replace(first, patient=patient, site=site, part=part, metadata=metadata)
+    return dataclasses.replace(
+        first, label=label, patient=patient, site=site, part=part, metadata=metadata
+    )
 
 
 def _one_example_an_image(listing: Listing) -> Listing:
@@ -100,7 +113,10 @@ def _one_example_an_image(listing: Listing) -> Listing:
     rows_of_image: dict[str, list[Example]] = {}
     for example in listing.examples:
         rows_of_image.setdefault(example.path, []).append(example)
-    examples = [rows[0] if len(rows) == 1 else _merged(rows) for rows in rows_of_image.values()]
+    examples = [
+        rows[0] if len(rows) == 1 else _merged(rows, listing.lists_findings)
+        for rows in rows_of_image.values()
+    ]
     left_out = [
         LeftOut(row.path, "further row of a listed image", row.where)
         for rows in rows_of_image.values()
@@ -133,17 +149,19 @@ def _with_parts_from_paths(listing: Listing) -> Listing:
 
 
 def _read_rows(manifest: Path, options: SourceOptions) -> Listing:
-    """An example for each row that has a frontal view, with its label as it is written."""
+    """An example for each row that has a frontal view, with its label not yet renamed."""
     table = read_manifest_table(manifest, options.columns)
     path_name, paths, how_found = _image_paths(table, options)
-    label_name, labels, how_labelled = read_labels(table, paths, options)
-    roles = {"path": path_name, "label": label_name, **_other_roles(table, options)}
-    split_names = find_split_columns(table, options.columns.split, roles.values())
-    no_labels = set(filter(is_missing, set(labels)))
-    labelled_rows = [row for row, label in enumerate(labels) if label not in no_labels]
+    roles = {"path": path_name, **_other_roles(table, options)}
+    named = [*roles.values(), *MASK_COLUMNS, column_key(options.columns.split)]
+    labels = read_labels(table, paths, [*named, *marking_columns(table)], options)
+    taken = [*roles.values(), *labels.columns]
+    split_names = find_split_columns(table, options.columns.split, taken)
+    no_labels = set(filter(is_missing, set(labels.cells)))
+    labelled_rows = [row for row, label in enumerate(labels.cells) if label not in no_labels]
     parts = read_parts(table, split_names, labelled_rows)
 
-    used_up = {path_name, label_name, roles["patient"], *split_names}
+    used_up = {path_name, *labels.columns, roles["patient"], *split_names}
     columns = table.columns | _mask_paths(table, options)
     metadata = {name: cells for name, cells in columns.items() if name not in used_up}
     patient_ids, sites, studies = (
@@ -152,7 +170,7 @@ def _read_rows(manifest: Path, options: SourceOptions) -> Listing:
     examples = [
         Example(
             path=paths[row],
-            label=labels[row],
+            label=labels.cells[row],
             patient=patient_ids[row],
             part=parts[row],
             metadata={name: cells[row] for name, cells in metadata.items()},
@@ -163,10 +181,16 @@ def _read_rows(manifest: Path, options: SourceOptions) -> Listing:
         for row in range(len(paths))
     ]
 
-    uses = [f"{name!r} as the {role}" for role, name in roles.items() if name]
+    stated = {"path": path_name, "label": labels.column, **roles}
+    uses = [f"{name!r} as the {role}" for role, name in stated.items() if name]
     uses += [f"{name!r} as the split" for name in split_names]
-    sentences = [f"The columns are read with {', '.join(uses)}.", how_found, how_labelled]
-    listing = Listing(examples, reading=list(filter(None, sentences)))
+    sentences = [f"The columns are read with {', '.join(uses)}.", how_found, *labels.sentences]
+    listing = Listing(
+        examples,
+        reading=list(filter(None, sentences)),
+        lists_findings=labels.lists_findings,
+        picked_finding=labels.picked_finding,
+    )
     views = table.cells(roles["view"])
     if options.columns.view and not roles["view"]:
         endings = (path.rsplit(os.sep, 2) for path in paths)
@@ -176,7 +200,11 @@ def _read_rows(manifest: Path, options: SourceOptions) -> Listing:
 
 def read_manifest(manifest: Path, options: SourceOptions = DEFAULT_OPTIONS) -> Listing:
     """Lists a manifest's images, and accounts for every other row of it."""
-    listing = with_classes(_read_rows(manifest, options), options.relabel)
+    listing = _read_rows(manifest, options)
+    if listing.lists_findings:
+        listing = findings.with_findings(listing, options)
+    else:
+        listing = with_classes(listing, options.relabel)
     listing = patients.without_placeholders(listing)
     if options.columns.patient:
         listing = patients.with_patients_from_folders(listing)

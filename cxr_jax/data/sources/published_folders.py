@@ -49,6 +49,9 @@ def read_published_folder(root: Path, options: SourceOptions) -> Listing:
         sentence = f"{table.name} lists the {part} part." if part else f"{table.name} is read."
         news = [line for line in own.reading if line not in listing.reading]
         listing = listing.revised(listing.examples + examples, own.left_out, [sentence, *news])
+        listing = dataclasses.replace(
+            listing, lists_findings=own.lists_findings, picked_finding=own.picked_finding
+        )
     spellings = commonest_spellings((example.label for example in listing.examples), label_key)
     examples = [dataclasses.replace(e, label=spellings[e.label]) for e in listing.examples]
     return listing.revised(examples, _other_files(root, listing, tables))

@@ -28,6 +28,11 @@ def _marked_part(table: Table, name: str) -> str:
     return mention.part if values & _YES and values <= _YES | _NO else ""
 
 
+def marking_columns(table: Table) -> list[str]:
+    """The columns of yes and no that each mark the rows of one part."""
+    return [name for name in table.columns if _marked_part(table, name)]
+
+
 def _holds_split(table: Table, name: str) -> bool:
     """Whether a column's title or its values plainly say that it is a split."""
     counts = collections.Counter(table.columns[name])
@@ -59,7 +64,7 @@ def find_split_columns(table: Table, given: str, taken: Collection[str]) -> list
             f"Name the split's column with {flag('columns.split', 'NAME')}."
         )
     free = [name for name in table.columns if name not in taken]
-    marking = [name for name in free if _marked_part(table, name)]
+    marking = [name for name in marking_columns(table) if name in free]
     naming = [name for name in free if name not in marking and _holds_split(table, name)]
     marked_parts = [_marked_part(table, name) for name in marking]
     is_one_split = not naming and len(set(marked_parts)) == len(marking)

@@ -27,6 +27,7 @@ class Table:
     path: Path
     columns: dict[str, list[str]]  # by `column_key`
     row_numbers: list[int]  # as a spreadsheet shows them
+    titles: dict[str, str]  # each column's name as it is written
 
     def cells(self, name: str) -> list[str]:
         """A column's cells, which are all empty if there is no such column."""
@@ -116,10 +117,13 @@ def read_table(path: Path, rank_header: Callable[[list[str]], int]) -> Table:
         raise UserError(f"{path} lists no images. Add a row for each.")
 
     columns: dict[str, list[str]] = {}
-    for index, title in enumerate(header_row):
-        name = column_key(unescape_cell(title.strip()))
+    titles = {}
+    for index, cell in enumerate(header_row):
+        title = unescape_cell(cell.strip())
+        name = column_key(title)
         if name in columns:
             raise UserError(f"{path} has two columns named {name!r}. Rename one.")
         if name:
             columns[name] = [unescape_cell(row[index].strip()) for row in body.values()]
-    return Table(path, columns, list(body))
+            titles[name] = title
+    return Table(path, columns, list(body), titles)

@@ -139,21 +139,6 @@ def test_labels_can_be_renamed_and_left_out(table):
     assert reasons(listing) == {"label left out on request": 1}
 
 
-@pytest.mark.parametrize("label", ["a|c", "a; c", "a, b", "a+b", "['a', 'c']"])
-def test_several_findings_are_refused_until_one_is_chosen(table, label):
-    path = table("label", "a", "b", f'"{label}"')
-    with pytest.raises(UserError, match=r"row 4.*several findings.*columns\.label=a"):
-        listed(path)
-    assert fields(listed(path, {"label": "a"}), "label") == ["1", "0", "1"]
-
-
-def test_a_row_for_each_finding_is_refused_until_one_is_chosen(tmp_path):
-    path = write_table(tmp_path / "m.csv", "path,label", "x,Mass", "x,Edema", "y,Edema")
-    with pytest.raises(UserError, match="several findings"):
-        listed(path)
-    assert fields(listed(path, {"label": "Mass"}), "label") == ["1", "0"]
-
-
 def test_a_row_for_each_box_gives_one_example(tmp_path):
     path = write_table(tmp_path / "m.csv", "path,label,x,sex", "p,a,1,F", "q,b,,M", "p,a,2,F")
     listing = listed(path)

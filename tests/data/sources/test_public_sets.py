@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from cxr_jax import UserError
 from tests.data.sources.trees import (
     assert_accounts_for,
     fields,
@@ -80,9 +79,10 @@ def test_nih(nih_table):
     assert listed(nih_table, {"label": "Effusion"}).examples == listing.examples
 
 
-def test_nih_needs_one_finding_chosen(nih_table):
-    with pytest.raises(UserError, match=r"several findings \(Effusion, Mass\).*label=Effusion"):
-        listed(nih_table)
+def test_nih_lists_findings(nih_table):
+    listing = listed(nih_table.parent)
+    assert listing.lists_findings
+    assert fields(listing, "label") == list(NIH_LABELS.values())
 
 
 def test_nih_sorted_into_classes_is_read_by_its_folders(tmp_path):
@@ -106,39 +106,46 @@ def chexpert(tmp_path):
 
 def test_chexpert(chexpert):
     listing = listed(chexpert, EFFUSION)
-    assert relative_paths(listing, chexpert) == [CHEXPERT_ROWS[row][0] for row in (0, 1, 5, 6, 7)]
-    assert fields(listing, "label", "patient", "part") == [
-        ("0.0", "patient00001", "train"),
-        ("1.0", "patient00001", "train"),
-        ("1.0", "patient00004", "train"),
-        ("1.0", "patient64541", "validation"),
-        ("0.0", "patient64542", "validation"),
+    assert relative_paths(listing, chexpert) == [
+        CHEXPERT_ROWS[row][0] for row in (0, 1, 4, 5, 6, 7)
     ]
-    assert len(set(fields(listing, "study"))) == 5
-    assert reasons(listing) == {"lateral view": 1, "uncertain label": 1, "no label": 1}
+    assert fields(listing, "label", "patient", "part") == [
+        ("0", "patient00001", "train"),
+        ("1", "patient00001", "train"),
+        ("0", "patient00003", "train"),
+        ("1", "patient00004", "train"),
+        ("1", "patient64541", "validation"),
+        ("0", "patient64542", "validation"),
+    ]
+    assert len(set(fields(listing, "study"))) == 6
+    assert reasons(listing) == {"lateral view": 1, "uncertain label": 1}
     assert listed(chexpert.parent, EFFUSION).examples == listing.examples
 
 
 @pytest.mark.parametrize("root", ["", ".", ".."])
 def test_one_table_of_chexpert(chexpert, root):
     listing = listed(chexpert / "train.csv", EFFUSION, root=root and str(chexpert / root))
-    assert relative_paths(listing, chexpert) == [CHEXPERT_ROWS[row][0] for row in (0, 1, 5)]
-    assert fields(listing, "part") == [""] * 3
+    assert relative_paths(listing, chexpert) == [CHEXPERT_ROWS[row][0] for row in (0, 1, 4, 5)]
+    assert fields(listing, "part") == [""] * 4
 
 
 def test_chexpert_with_a_policy_for_blank_and_uncertain_cells(chexpert):
     listing = listed(chexpert / "train.csv", EFFUSION, relabel="-1=1.0,=0.0")
-    assert fields(listing, "label") == ["0.0", "1.0", "1.0", "0.0", "1.0"]
+    assert fields(listing, "label") == ["0", "1", "1", "0", "1"]
 
 
 def test_a_column_that_only_marks_its_finding_has_one_negative_class(chexpert):
     listing = listed(chexpert, {"label": "No Finding"})
-    assert fields(listing, "label") == ["1.0", "0", "0", "0", "0", "0", "1.0"]
+    assert fields(listing, "label") == ["1", "0", "0", "0", "0", "0", "1"]
 
 
-def test_chexpert_without_a_column_lists_the_columns(chexpert):
-    with pytest.raises(UserError, match=r"pleural_effusion.*columns\.label=NAME"):
-        listed(chexpert)
+def test_chexpert_lists_findings(chexpert):
+    listing = listed(chexpert, relabel="Support Devices=")
+    assert listing.lists_findings
+    effusion = "Pleural Effusion"
+    expected = ["No Finding", effusion, f"{effusion}?", "No Finding", effusion, effusion]
+    assert fields(listing, "label") == [*expected, "No Finding"]
+    assert set(listing.examples[0].metadata) == {"sex", "age", "frontal/lateral", "ap/pa"}
 
 
 @pytest.fixture
