@@ -11,13 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="DIR", help="write predictions.csv, metrics.json and report.html here"
     )
-    parser.add_argument(
-        "--map-label",
-        action="append",
-        default=[],
-        metavar="THEIRS=OURS",
-        help="read a label as one of the model's classes; THEIRS= leaves its images out",
-    )
+    options.add_label_map(parser)
+    options.add_threshold(parser)
     parser.add_argument(
         "--masks",
         metavar="MANIFEST",
@@ -25,25 +20,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_anyway(parser)
     options.add_skip_bad(parser)
-    options.accept_source_keys(parser)
+    options.accept_overrides(
+        parser, "data.root=DIR, for reading a source, or --config.report.prevalence=0.05"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cxr_jax.errors import UserError
     from cxr_jax.reports.summary import opening_lines
     from cxr_jax.workflows.evaluate import evaluate
 
-    if malformed := [text for text in arguments.map_label if "=" not in text]:
-        raise UserError(f"--map-label takes THEIRS=OURS, not {malformed[0]!r}.")
     metrics = evaluate(
         arguments.folder,
         arguments.data,
         arguments.out,
-        label_map=dict(text.rsplit("=", 1) for text in arguments.map_label),
+        label_map=options.label_map(arguments),
         keys=arguments.overrides,
         skip_bad=arguments.skip_bad_files,
         masks=arguments.masks,
         anyway=arguments.anyway,
+        threshold=arguments.threshold,
     )
     print(*opening_lines(metrics), sep="\n")
     if arguments.out:

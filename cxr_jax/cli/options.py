@@ -78,3 +78,29 @@ def add_anyway(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="go on with pictures that seem to be no frontal chest films",
     )
+
+
+def add_threshold(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="call the disease, or each finding, from this risk up, in place of the stored decision",
+    )
+
+
+def add_label_map(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--map-label",
+        action="append",
+        default=[],
+        metavar="THEIRS=OURS",
+        help="read a label as one of the model's; THEIRS= leaves out a class, or ignores a finding",
+    )
+
+
+def label_map(arguments: argparse.Namespace) -> dict[str, str]:
+    """What the arguments of `add_label_map` say."""
+    if malformed := [text for text in arguments.map_label if "=" not in text]:
+        raise UserError(f"--map-label takes THEIRS=OURS, not {malformed[0]!r}.")
+    return dict(text.rsplit("=", 1) for text in arguments.map_label)

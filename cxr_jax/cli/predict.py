@@ -9,6 +9,7 @@ from cxr_jax.cli import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_run(parser)
     options.add_paths(parser)
+    options.add_threshold(parser)
     options.add_anyway(parser)
 
 
@@ -19,7 +20,7 @@ def run(arguments: argparse.Namespace) -> None:
     from cxr_jax.inference.restoring import restore
 
     paths = options.image_paths(arguments)
-    predictor = restore(arguments.folder, anyway=arguments.anyway)
+    predictor = restore(arguments.folder, anyway=arguments.anyway, threshold=arguments.threshold)
     task = predictor.spec.task
     bad: list[BadImage] = []
     write_rows(sys.stdout, [prediction_header(task)])

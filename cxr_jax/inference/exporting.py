@@ -3,23 +3,24 @@
 import dataclasses
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import jax
 from flax.traverse_util import flatten_dict
 
-from cxr_jax.data.sources import NAMES
 from cxr_jax.errors import UserError
 from cxr_jax.files import Json, PathLike, absolute, file_hash, sealed, write_json, write_text
+from cxr_jax.inference.description import describe_run
+from cxr_jax.inference.predictor import Predictor
 from cxr_jax.inference.restoring import (
     EXPORT_WEIGHTS,
-    Trained,
     export_record,
     is_export,
+    restore,
     restore_run,
 )
-from cxr_jax.metrics import SINGLE_LABEL_METRICS
-from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM
+from cxr_jax.inference.seen import Seen, seen_by
 from cxr_jax.models.pretrained.porter import write_tensors
 from cxr_jax.outputs import EXPORT_RECORD, holds_record, is_unused, staging
 from cxr_jax.preprocess.preprocessing import LUNGS_ONLY
@@ -27,8 +28,9 @@ from cxr_jax.runs.folder import RunFolder
 from cxr_jax.settings import AugmentSettings
 from cxr_jax.upgrades import FORMAT_VERSION
 
+type Extras = Callable[[Path, Predictor], object]  # writes further files into a folder
+
 _CARD_FILE = "README.md"
-_OWN = "the author's own"
 _CARD = """\
 # Chest X-ray classifier
 
@@ -47,36 +49,22 @@ The model, the data, the training settings and the results on the test part:
 """
 
 
-def _shareable(run: RunFolder, trained: Trained) -> Json:
-    """Only what is named here leaves the run, so no path, id or metadata can slip through."""
-    record, settings = run.record(), run.settings()
-    data, split = dataclasses.asdict(record.data), dataclasses.asdict(record.split)
-    weights = settings.model.weights
-    results = run.results() if run.metrics.exists() else {}
-    if results.get("epochs") != len(trained.history):  # they would be another model's
-        results = {}
-    reported = (
-        "n",
-        *SINGLE_LABEL_METRICS,
-        "intervals",
-        "unseen_patients",
-        "probes",
-        "refused",
-    )
-    return {
-        "model": record.model.to_json(),
-        "data": {
-            "source": data["source"] if data["source"] in NAMES else _OWN,
-            **{name: data[name] for name in ("origin", "images", "counts", "patients")},
-        },
-        "split": {name: split[name] for name in ("by", "train", "validation", "test")},
-        "initial_weights": weights if weights in (PRETRAINED, RANDOM) else _OWN,
-        "seed": settings.seed,
-        "augment": dataclasses.asdict(settings.augment),
-        "train": {**dataclasses.asdict(settings.train), "epochs": len(trained.history)},
-        "versions": record.versions,
-        "test": {name: results.get(name) for name in reported},
-    }
+@dataclasses.dataclass(frozen=True)
+class Shared:
+    """All that an export holds."""
+
+    predictor: Predictor
+    description: Json
+    seen: Seen
+
+
+def shared_model(path: PathLike) -> Shared:
+    """What may be shared of a run, or all of an export."""
+    if is_export(path):
+        return Shared(restore(path), export_record(absolute(path)), seen_by(path))
+    run = RunFolder(path)
+    predictor, history = restore_run(run)
+    return Shared(predictor, describe_run(run, len(history)), seen_by(path))
 
 
 def _card(description: Json) -> str:
@@ -90,44 +78,69 @@ def _card(description: Json) -> str:
 
 def _lineage(description: Json) -> object:
     """What all exports of one run share, however long it has trained."""
-    shared = [description[name] for name in ("data", "split", "seed")]
+    shared = [description["data"][name] for name in ("source", "images", "counts", "patients")]
+    shared += [description["split"], description["seed"]]
     shared.append(AugmentSettings(**description["augment"]))
     learning = [description["train"][name] for name in ("optimizer", "learning_rate", "batch_size")]
     return description["model"]["name"], description["model"]["classes"], shared, learning
 
 
-def _check_target(folder: Path, description: Json) -> None:
+def _earlier_extras(folder: Path, description: Json) -> list[str]:
     """The folder must be new, empty, or an export of the same run as we left it."""
     if is_unused(folder):
-        return
+        return []
     earlier = export_record(folder) if holds_record(folder, EXPORT_RECORD) else None
     if not earlier or _lineage(earlier) != _lineage(description):
         raise UserError(
             f"{folder} is not an empty folder, nor an earlier export of this run. Choose another."
         )
-    card = folder / _CARD_FILE
-    if card.exists() and earlier["card_sha256"] not in (None, file_hash(card)):
-        raise UserError(f"{card} has changed since we wrote it. Move it, or choose another folder.")
+    # An export may come from anyone, so a name in it counts only if the folder lists it.
+    present = {path.name for path in folder.iterdir()}
+    extras = {name: own for name, own in earlier.get("extras", {}).items() if name in present}
+    for name, own in {**extras, _CARD_FILE: earlier["card_sha256"]}.items():
+        if name in present and own not in (None, file_hash(folder / name)):
+            raise UserError(
+                f"{folder / name} has changed since we wrote it. Move it, or choose another folder."
+            )
+    return list(extras)
 
 
-def export(path: PathLike, out: PathLike) -> Path:
-    """Writes the run's model to the folder `out`, and returns that folder."""
-    run, folder = RunFolder(path), absolute(out)
-    if is_export(path):
-        raise UserError(f"{run.path} is already an export. Copy it as it is.")
-    trained = restore_run(run)
-    description = _shareable(run, trained)
-    _check_target(folder, description)
-    variables = flatten_dict(jax.device_get(trained.predictor.variables), sep="/")
+def write_export(shared: Shared, out: PathLike, extras: Extras | None = None) -> Path:
+    folder = absolute(out)
+    earlier_extras = _earlier_extras(folder, shared.description)
+    variables = flatten_dict(jax.device_get(shared.predictor.variables), sep="/")
     with staging(folder, last=EXPORT_RECORD) as scratch:
+        if extras:
+            extras(scratch, shared.predictor)
+        added = {path.name: file_hash(path) for path in sorted(scratch.iterdir())}
+        for name in added.keys() - earlier_extras:
+            if (folder / name).exists():
+                raise UserError(
+                    f"We did not write {folder / name}. Move it, or choose another folder."
+                )
         write_tensors(variables, scratch / EXPORT_WEIGHTS)
-        write_text(scratch / _CARD_FILE, _card(description))
+        write_text(scratch / _CARD_FILE, _card(shared.description))
         record = {
+            **shared.description,
             "format_version": FORMAT_VERSION,
-            **description,
-            "calibration": dataclasses.asdict(trained.predictor.calibration),
+            "calibration": dataclasses.asdict(shared.predictor.calibration),
             "weights_sha256": file_hash(scratch / EXPORT_WEIGHTS),
             "card_sha256": file_hash(scratch / _CARD_FILE),
+            "extras": added,
+            "fingerprints": shared.seen.to_json(),
         }
         write_json(scratch / EXPORT_RECORD, sealed(record))
+    for name in earlier_extras - added.keys():  # they would hold the earlier model
+        (folder / name).unlink()
     return folder
+
+
+def export(path: PathLike, out: PathLike, extras: Extras | None = None) -> Path:
+    """Writes the run's model to the folder `out`, and returns that folder.
+
+    `extras(folder, predictor)` writes further files, with no subfolders. With it, `path` may be an
+    export too.
+    """
+    if is_export(path) and not extras:
+        raise UserError(f"{absolute(path)} is already an export. Copy it as it is.")
+    return write_export(shared_model(path), out, extras)

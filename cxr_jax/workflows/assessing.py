@@ -18,6 +18,7 @@ from cxr_jax.reports.audit_page import Audit
 from cxr_jax.reports.methods import Training
 from cxr_jax.reports.report_page import Report, write_report
 from cxr_jax.runs.stored_split import StoredSplit
+from cxr_jax.settings import ReportSettings
 
 
 def logits_of_set(
@@ -41,7 +42,11 @@ def predict_set(
 
 
 def metrics_of(
-    predictor: Predictor, predictions: Predictions, audit: Audit, seen: np.ndarray | None
+    predictor: Predictor,
+    predictions: Predictions,
+    audit: Audit,
+    seen: np.ndarray | None,
+    report: ReportSettings,
 ) -> Json:
     """`seen` says whether training saw each image's patient, where that can be known."""
     return {
@@ -66,7 +71,7 @@ def assess_test_part(
     seen = np.array([example.person in learnt for example in test.examples]) if learnt else None
     predictions = predict_set(predictor, test, features)
     metrics = {
-        **metrics_of(predictor, predictions, audit, seen),
+        **metrics_of(predictor, predictions, audit, seen, training.settings.report),
         "scored_on": "test",
         "data": dataclasses.asdict(training.record.data),
         "split": dataclasses.asdict(training.record.split),

@@ -20,6 +20,7 @@ from cxr_jax.workflows.reopening import relocated
 OTHER_PART = "in the source's own training or validation part"
 UNMAPPED = "label mapped to none"
 TRAINED_ON = "copy of an image that the model trained on"
+CALIBRATED_ON = "copy of an image that the model was calibrated on"
 
 
 def held_out_part(data: Dataset) -> Dataset:
@@ -73,6 +74,7 @@ class Overlap(NamedTuple):
     picture: np.ndarray  # it is a copy of one of theirs, exact or near
     patient: np.ndarray | None  # its patient is one of theirs; None if theirs are unknown
     id_only: np.ndarray  # its patient's id is one of theirs, but was given by someone else
+    tested: np.ndarray  # it is a copy of one in the run's test part
 
 
 def _numbers_patients_alike(
@@ -112,7 +114,8 @@ def overlap_with(run: RunFolder, data: Dataset) -> Overlap:
 
     seen = np.array([is_seen(example) for example in data.examples])
     same_id = np.array([example.patient in sites_of for example in data.examples])
-    return Overlap(copies, seen if sites_of else None, same_id & ~seen)
+    tested = np.isin(groups[len(stored) :], groups[: len(stored)]) & ~copies
+    return Overlap(copies, seen if sites_of else None, same_id & ~seen, tested)
 
 
 def with_masks(data: Dataset, manifest: PathLike | None) -> Dataset:

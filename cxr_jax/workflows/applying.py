@@ -1,0 +1,148 @@
+"""Applying a stored model to another source, less the pictures that the model has seen."""
+
+import collections
+import dataclasses
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cxr_jax.data.dataset import Dataset
+from cxr_jax.data.loading import announce, open_source
+from cxr_jax.data.refusals import find_problems, without_refused
+from cxr_jax.data.sources import canonical
+from cxr_jax.errors import UserError
+from cxr_jax.files import Json, PathLike
+from cxr_jax.inference.description import internal_results
+from cxr_jax.inference.predictor import Predictor
+from cxr_jax.inference.restoring import export_record, is_export, restore, restore_run
+from cxr_jax.inference.seen import seen_by
+from cxr_jax.reports.methods import Training
+from cxr_jax.runs.folder import RunFolder
+from cxr_jax.settings import SourceOptions
+from cxr_jax.training.feature_table import FeatureTable
+from cxr_jax.training.features import FeatureExtractor
+from cxr_jax.workflows import selecting
+from cxr_jax.workflows.starting import recipe_of
+
+type Source = PathLike | Dataset
+
+
+@dataclasses.dataclass(frozen=True)
+class StoredModel:
+    """The model of a run, a cross-validation or an export."""
+
+    folder: RunFolder
+    predictor: Predictor
+    training: Training | None  # None for an export
+    internal: Json | None  # its results on its own data
+    on_features: bool  # whether its backbone is frozen
+
+    @classmethod
+    def open(cls, path: PathLike, threshold: float | None = None) -> Self:
+        folder = RunFolder(path)
+        if is_export(path):
+            record = export_record(folder.path)
+            predictor, training = restore(path), None
+            # An export of unfinished results may hold their names and no values.
+            internal = record["test"] if record["test"] and record["test"]["n"] else None
+            on_features = record.get("frozen_backbone", False)
+        else:
+            predictor, history = restore_run(folder)
+            training = Training(folder.settings(), folder.record(), history)
+            internal = internal_results(folder, len(history))
+            on_features = recipe_of(training.settings, predictor.spec).stages[-1].on_features
+        if threshold is not None:
+            task = predictor.spec.task
+            predictor.calibration = predictor.calibration.at_threshold(task, threshold)
+        return cls(folder, predictor, training, internal, on_features)
+
+    def cached_features(self, data: Dataset) -> FeatureTable | None:
+        """A frozen backbone's features, which every run on that backbone shares through the cache."""
+        spec = self.predictor.spec
+        model = spec.build(freeze_backbone=self.on_features)
+        if not getattr(model, "freeze_backbone", False):  # a user's whole model has no backbone
+            return None
+        return FeatureExtractor(model, spec.preprocessing, self.predictor.variables).table(data)
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """How another source is read."""
+
+    options: SourceOptions
+    label_map: Mapping[str, str]
+    skip_bad: bool = False
+    anyway: bool = False  # keeps pictures that seem to be no frontal chest films
+    masks: PathLike | None = None
+
+
+class Unseen(NamedTuple):
+    data: Dataset
+    seen_patients: np.ndarray | None  # for each image, where that can be known
+    notes: Json  # what metrics.json says of the overlap
+    is_own: bool = False  # whether every picture is in the run's own test part
+
+
+def source_name(source: Source) -> str:
+    return source.name if isinstance(source, Dataset) else canonical(str(source))
+
+
+def _check_some_left(data: Dataset) -> None:
+    if not len(data):
+        reasons = data.summary().left_out
+        counts = ", ".join(f"{count} ({reason})" for reason, count in reasons.items())
+        raise UserError(f"No image of {data.name} is left to score. Left out: {counts}.")
+
+
+def _open(model: StoredModel, source: Source, reading: Reading) -> Dataset:
+    """The source's usable images, under the model's own labels."""
+    spec = model.predictor.spec
+    if isinstance(source, Dataset):
+        data = source
+    else:
+        name = source_name(source)
+        data = open_source(name, spec.preprocessing, reading.options, skip_bad=reading.skip_bad)
+        announce(data)
+    selecting.check_mapped_labels_exist(data, reading.label_map)
+    data = selecting.held_out_part(selecting.with_masks(data, reading.masks))
+    data = selecting.relabelled(data, spec.task.classes, reading.label_map)
+    _check_some_left(data)
+    if reading.anyway:
+        return data
+    problems = find_problems(data, "score them all the same with --anyway")
+    return without_refused(data, problems, [""] * len(data))
+
+
+def unseen_images(model: StoredModel, source: Source, reading: Reading) -> Unseen:
+    """The images of `source` that the model neither trained nor was calibrated on."""
+    data = _open(model, source, reading)
+    seen = seen_by(model.folder.path)
+    trained = seen.trained.match(data.pictures, data.thumbnails)
+    overlap = selecting.overlap_with(model.folder, data) if model.training else None
+    if overlap:
+        trained |= overlap.picture
+    calibrated = seen.calibrated.match(data.pictures, data.thumbnails) & ~trained
+    kept = ~(trained | calibrated)
+    people_left_out = {data.examples[row].person for row in np.flatnonzero(~kept)} - {None}
+    data = data.without(trained, selecting.TRAINED_ON)
+    data = data.without(calibrated[~trained], selecting.CALIBRATED_ON)
+    _check_some_left(data)
+
+    reasons = collections.Counter(item.reason for item in data.left_out)
+    same_patient = np.array([example.person in people_left_out for example in data.examples])
+    notes = {
+        "patients_checked": overlap is not None,
+        "same_id_as_in_training": int(overlap.id_only[kept].sum()) if overlap else 0,
+        "same_patient_as_left_out": int(same_patient.sum()),
+        "left_out": {
+            "trained_on": reasons[selecting.TRAINED_ON] if len(seen.trained) else None,
+            "calibrated_on": reasons[selecting.CALIBRATED_ON],
+            "by_label_map": reasons[selecting.UNMAPPED],
+            "other_parts": reasons[selecting.OTHER_PART],
+        },
+    }
+    if overlap is None:
+        return Unseen(data, None, notes)
+    seen_patients = None if overlap.patient is None else overlap.patient[kept] | same_patient
+    return Unseen(data, seen_patients, notes, bool(overlap.tested[kept].all()))
