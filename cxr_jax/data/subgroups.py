@@ -3,13 +3,17 @@
 A column is judged by its values, never by its name: a group is a category if many people share it.
 """
 
+import bisect
 import collections
+import itertools
+import math
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from cxr_jax.data.examples import MASK_COLUMNS, Example
+from cxr_jax.errors import UserError
 
 UNKNOWN, OTHER = "(unknown)", "(other)"
 _MAX_GROUPS = 12
@@ -21,6 +25,53 @@ _QUARTERS = ("(1st quarter)", "(2nd quarter)", "(3rd quarter)", "(4th quarter)")
 _SHORT_PHRASE = re.compile(r"(?=.{1,24}$)[^\s,^@.:;]+( [^\s,^@.:;]+)?")
 _DATE_OR_ID = re.compile(r"\d{4}|\d+\D\d+\D\d+")
 _FULL_NAME = re.compile(r"[^\W\d_]{2,}[ _][^\W\d_]{2,}")
+_AGE_COLUMN = re.compile(r"(patients?)?age(in)?(years?|yrs?|y)?")
+_AGE = re.compile(r"(\d+(?:[.,]\d+)?)\+?\s*(y|m|w|d|)[a-z]*")  # "58", "058Y", "16 months", "90+"
+_UNITS_PER_YEAR = {"": 1, "y": 1, "m": 12, "w": 365.25 / 7, "d": 365.25}
+_OLDEST = 125  # more stands for an unknown age, as 999 does
+_FIRST_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+
+
+def band_starts(age_bands: str) -> list[float]:
+    """The ages that `report.age_bands` lists."""
+    try:
+        starts = [float(part) for part in age_bands.strip("()[] ").split(",") if part.strip()]
+    except ValueError:
+        starts = [math.nan]
+    if not all(0 <= start <= _OLDEST for start in starts) or starts != sorted(set(starts)):
+        raise UserError(
+            f"Config key report.age_bands takes rising ages, as in 15,45,65, not {age_bands!r}."
+        )
+    return starts
+
+
+def _years(value: str) -> float:
+    match = _AGE.fullmatch(value.strip().casefold())
+    if not match:
+        return math.nan
+    years = float(match[1].replace(",", ".")) / _UNITS_PER_YEAR[match[2]]
+    return years if years <= _OLDEST else math.nan
+
+
+def _ages(column: str, values: Sequence[str]) -> list[float] | None:
+    """Each value in years, if this is a column of ages."""
+    if not _AGE_COLUMN.fullmatch(re.sub(r"[\W_]", "", column.casefold())):
+        return None
+    ages = [_years(value) for value in values]
+    readable = sum(map(math.isfinite, ages))
+    return ages if 2 * readable > sum(map(bool, values)) else None
+
+
+def _band_name(start: float, end: float) -> str:
+    if start.is_integer() and end.is_integer() and end - start > 1:
+        return f"{start:g} to {end - 1:g}"
+    return f"{start:g} to under {end:g}"
+
+
+def _banded(ages: Sequence[float], starts: Sequence[float]) -> list[str]:
+    between = itertools.starmap(_band_name, itertools.pairwise(starts))
+    names = [f"under {starts[0]:g}", *between, f"{starts[-1]:g} and over"]
+    return [UNKNOWN if math.isnan(age) else names[bisect.bisect(starts, age)] for age in ages]
 
 
 def _quartiles(values: Sequence[str]) -> list[str] | None:
@@ -66,16 +117,42 @@ def _groups(values: Sequence[str], examples: Sequence[Example]) -> list[str] | N
     return [(value or UNKNOWN) if value in common else OTHER for value in values]
 
 
-def metadata_groups(examples: Sequence[Example]) -> dict[str, np.ndarray]:
-    """Each example's group in each column that has two or more. Numbers go by quartile."""
+def _column_groups(
+    column: str, examples: Sequence[Example], starts: Sequence[float]
+) -> list[str] | None:
+    values = [example.metadata.get(column, "") for example in examples]
+    ages = _ages(column, values)
+    if ages and starts:
+        return _banded(ages, starts)
+    if ages and len(set(values)) > _MAX_GROUPS:
+        return _quartiles(["" if math.isnan(age) else f"{age:.3g}" for age in ages])
+    return _groups(values, examples)
+
+
+def metadata_groups(examples: Sequence[Example], age_bands: str = "") -> dict[str, np.ndarray]:
+    """Each example's group in each column that has two or more.
+
+    Numbers go by quartile, and ages by `age_bands` where there are any.
+    """
+    starts = band_starts(age_bands)
     names = dict.fromkeys(name for example in examples for name in example.metadata)
     columns = {}
     for name in names:
-        values = [example.metadata.get(name, "") for example in examples]
-        groups = None if name in MASK_COLUMNS else _groups(values, examples)
+        groups = None if name in MASK_COLUMNS else _column_groups(name, examples, starts)
         if groups and len(set(groups)) > 1:
             columns[name] = np.array(groups)
     return columns
+
+
+def in_order(groups: np.ndarray) -> list[str]:
+    """The distinct groups as a table lists them: ranges rising, then names, then the leftovers."""
+
+    def place(group: str) -> tuple[bool, float, bool, str]:
+        number = _FIRST_NUMBER.match(group.removeprefix("under "))
+        start = float(number[0]) if number else math.inf
+        return group in (OTHER, UNKNOWN), start, not group.startswith("under "), group
+
+    return sorted(set(groups.tolist()), key=place)
 
 
 def _is_plain_category(group: str) -> bool:
@@ -85,10 +162,10 @@ def _is_plain_category(group: str) -> bool:
     return not (_DATE_OR_ID.search(group) or _FULL_NAME.fullmatch(group))
 
 
-def shareable_groups(examples: Sequence[Example]) -> dict[str, set[str]]:
+def shareable_groups(examples: Sequence[Example], age_bands: str = "") -> dict[str, set[str]]:
     """For each column of `metadata_groups`, the groups that a shared page may call by name."""
     shareable = {}
-    for column, groups in metadata_groups(examples).items():
+    for column, groups in metadata_groups(examples, age_bands).items():
         people = _people_sharing(groups.tolist(), examples)
         own_values = {example.metadata.get(column) for example in examples}
         made_by_us = {group for group in people if group not in own_values}

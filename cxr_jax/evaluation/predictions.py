@@ -11,7 +11,7 @@ from cxr_jax.data.examples import Example
 from cxr_jax.data.groups import person_numbers
 from cxr_jax.errors import UserError
 from cxr_jax.files import read_csv, write_csv
-from cxr_jax.metrics.sample import Sample
+from cxr_jax.metrics.sample import Cases, Sample
 from cxr_jax.tasks import Task
 
 
@@ -55,8 +55,13 @@ class Predictions:
 
     @functools.cached_property
     def sample(self) -> Sample:
-        weights = np.ones(len(self.examples))
-        return Sample(self.targets, self.decisions, self.probabilities, weights)
+        known, called = self.task.known(self.targets), self.task.membership(self.decisions)
+        columns = (self.membership, known, called, self.probabilities.astype(float))
+        return Sample(*columns, self.groups, self.task.exclusive)
+
+    def cases(self, name: str) -> Cases:
+        """One class or finding against the rest, without the images whose label is uncertain."""
+        return self.sample.cases(self.task.classes.index(name))
 
     def select(self, rows: list[int]) -> "Predictions":
         examples = [self.examples[row] for row in rows]

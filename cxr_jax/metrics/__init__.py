@@ -1,28 +1,38 @@
-"""The headline metrics. Each one listed here gets an interval, a comparison and a row in reports."""
+"""Statistics of predictions, each with a 95% interval that takes the patient as its unit."""
 
-from collections.abc import Callable
 from typing import NamedTuple
-
-import numpy as np
-
-from cxr_jax.metrics import confusion, ranking
-from cxr_jax.metrics.sample import Sample
 
 
 class Metric(NamedTuple):
     title: str
-    compute: Callable[[Sample], np.ndarray]  # one value for each set of weights
-    worst: float = 0.0  # the best is 1
 
 
 SINGLE_LABEL_METRICS = {
-    "accuracy": Metric("Accuracy", confusion.accuracy),
-    "balanced_accuracy": Metric("Balanced accuracy", confusion.balanced_accuracy),
-    "macro_f1": Metric("Macro F1", confusion.macro_f1),
-    "mcc": Metric("MCC", confusion.matthews_correlation, worst=-1.0),
-    "auc": Metric("ROC AUC", ranking.mean_auc),
+    "accuracy": Metric("Accuracy"),
+    "balanced_accuracy": Metric("Balanced accuracy"),
+    "macro_f1": Metric("Macro F1"),
+    "mcc": Metric("MCC"),
+    "auc": Metric("ROC AUC"),
 }
 
-
-def headline(sample: Sample) -> dict[str, np.ndarray]:
-    return {name: metric.compute(sample) for name, metric in SINGLE_LABEL_METRICS.items()}
+TITLES = {
+    "auc": "AUC",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "lr_positive": "Positive likelihood ratio",
+    "lr_negative": "Negative likelihood ratio",
+    "average_precision": "Average precision",
+    "sensitivity_at_70_specificity": "Sensitivity at 70% specificity",
+    "specificity_at_90_sensitivity": "Specificity at 90% sensitivity",
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+    "prevalence": "Prevalence",
+    "mean_risk": "Mean predicted risk",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "macro_f1": "Macro F1",
+    "mcc": "MCC",
+}

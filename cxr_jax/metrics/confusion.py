@@ -1,41 +1,58 @@
-"""Metrics of decisions among classes, from their confusion matrix (..., true, predicted)."""
+"""Metrics of decisions over all classes or findings, from a 2×2 table for each.
+
+Tables are (..., classes, 4), with the cells tp, fp, fn and tn.
+"""
 
 import numpy as np
 
 from cxr_jax.metrics.sample import Sample, mean_of_defined, ratio
 
 
-def class_rates(confusion: np.ndarray) -> dict[str, np.ndarray]:
+def cells(present: np.ndarray, called: np.ndarray) -> np.ndarray:
+    """Each row's own tables. A fraction in `called` is shared between two cells."""
+    absent, cleared = 1 - present, 1 - called
+    return np.stack([present * called, absent * called, present * cleared, absent * cleared], -1)
+
+
+def image_tables(sample: Sample) -> np.ndarray:
+    """(n, classes, 4). An uncertain label is in no cell."""
+    own = cells(sample.present.astype(np.int8), sample.called.astype(np.int8))
+    return own * sample.known[..., None]
+
+
+def confusion_matrix(sample: Sample) -> np.ndarray:
+    """(true class, predicted class), where each image has one class."""
+    return sample.present.T.astype(int) @ sample.called
+
+
+def class_rates(tables: np.ndarray) -> dict[str, np.ndarray]:
     """Each class against the rest. A rate with nothing to divide by is NaN."""
-    hits = np.diagonal(confusion, 0, -2, -1)
-    actual = confusion.sum(-1)
-    predicted = confusion.sum(-2)
-    others = actual.sum(-1, keepdims=True) - actual
+    tp, fp, fn, tn = np.moveaxis(tables, -1, 0)
     return {
-        "precision": np.where(actual + predicted > 0, ratio(hits, predicted, 0), np.nan),
-        "recall": ratio(hits, actual),
-        "f1": ratio(2 * hits, actual + predicted),
-        "specificity": ratio(others - (predicted - hits), others),
+        "precision": np.where(tp + fp + fn > 0, ratio(tp, tp + fp, 0), np.nan),
+        "recall": ratio(tp, tp + fn),
+        "f1": ratio(2 * tp, 2 * tp + fp + fn),
+        "specificity": ratio(tn, tn + fp),
     }
 
 
-def accuracy(sample: Sample) -> np.ndarray:
-    return ratio(np.trace(sample.confusion, 0, -2, -1), sample.confusion.sum((-2, -1)))
+def _matthews_correlation(tables: np.ndarray, exclusive: bool) -> np.ndarray:
+    """Gorodkin's coefficient among classes, and the mean of the binary ones over findings."""
+    tp, fp, fn, tn = np.moveaxis(tables, -1, 0).astype(float)
+    covariance = tp * tn - fp * fn
+    of_truth, of_calls = (tp + fn) * (fp + tn), (tp + fp) * (fn + tn)
+    if exclusive:
+        return ratio(covariance.sum(-1), np.sqrt(of_truth.sum(-1) * of_calls.sum(-1)), 0)
+    each = ratio(covariance, np.sqrt(of_truth * of_calls), 0)
+    return mean_of_defined(np.where(of_truth > 0, each, np.nan))
 
 
-def balanced_accuracy(sample: Sample) -> np.ndarray:
-    return mean_of_defined(class_rates(sample.confusion)["recall"])
-
-
-def macro_f1(sample: Sample) -> np.ndarray:
-    return mean_of_defined(class_rates(sample.confusion)["f1"])
-
-
-def matthews_correlation(sample: Sample) -> np.ndarray:
-    actual = sample.confusion.sum(-1)
-    predicted = sample.confusion.sum(-2)
-    total = actual.sum(-1)
-    hits = np.trace(sample.confusion, 0, -2, -1)
-    covariance = hits * total - (actual * predicted).sum(-1)
-    spread = (total**2 - np.square(actual).sum(-1)) * (total**2 - np.square(predicted).sum(-1))
-    return ratio(covariance, np.sqrt(np.maximum(spread, 0)), 0)
+def summaries(tables: np.ndarray, exclusive: bool) -> dict[str, np.ndarray]:
+    """Balanced accuracy, macro F1 and MCC."""
+    rates = class_rates(tables)
+    recalls = rates["recall"] if exclusive else (rates["recall"] + rates["specificity"]) / 2
+    return {
+        "balanced_accuracy": mean_of_defined(recalls),
+        "macro_f1": mean_of_defined(rates["f1"]),
+        "mcc": _matthews_correlation(tables, exclusive),
+    }

@@ -1,7 +1,6 @@
 """What every metric is computed from."""
 
 import dataclasses
-import functools
 from typing import Any
 
 import numpy as np
@@ -21,23 +20,59 @@ def json_number(value: Any) -> float | None:
 
 
 @dataclasses.dataclass(frozen=True)
+class Cases:
+    """One disease against the rest, on the n images whose label is certain for it."""
+
+    present: np.ndarray  # bool (n,)
+    called: np.ndarray  # bool (n,)
+    risks: np.ndarray  # (n,)
+    patients: np.ndarray  # (n,), a number from 0 for each image's patient
+
+    @property
+    def has_both_kinds(self) -> bool:
+        return bool(self.present.any() and not self.present.all())
+
+    def patients_with(self, rows: np.ndarray) -> int:
+        return int(np.count_nonzero(np.bincount(self.patients[rows])))
+
+    def reversed(self) -> "Cases":
+        """The same images with health as what is sought, so that sensitivity is specificity."""
+        return Cases(~self.present, ~self.called, -self.risks, self.patients)
+
+
+@dataclasses.dataclass(frozen=True)
 class Sample:
-    """Predictions for n images, with weights (..., n), so that a bootstrap is one vectorised call."""
+    """Predictions for n images, with a column for each class or finding."""
 
-    targets: np.ndarray
-    decisions: np.ndarray
-    probabilities: np.ndarray  # (n, classes)
-    weights: np.ndarray
+    present: np.ndarray  # bool (n, classes)
+    known: np.ndarray  # bool (n, classes): false where the label is uncertain
+    called: np.ndarray  # bool (n, classes)
+    risks: np.ndarray  # (n, classes)
+    patients: np.ndarray  # (n,)
+    exclusive: bool  # whether each image has exactly one class
 
-    def weighted(self, weights: np.ndarray) -> "Sample":
-        return dataclasses.replace(self, weights=weights)
+    def __len__(self) -> int:
+        return len(self.patients)
 
-    @functools.cached_property
-    def confusion(self) -> np.ndarray:
-        """(..., true class, predicted class), where each image has one class."""
-        classes = self.probabilities.shape[1]
-        cells, which = np.unique(self.targets * classes + self.decisions, return_inverse=True)
-        resamples = self.weights.shape[:-1]
-        counts = np.zeros((*resamples, classes * classes))
-        counts[..., cells] = self.weights @ np.eye(len(cells))[which]
-        return counts.reshape(*resamples, classes, classes)
+    @property
+    def classes(self) -> int:
+        return self.present.shape[1]
+
+    @property
+    def correct(self) -> np.ndarray:
+        """Whether every certain label of an image was decided rightly."""
+        return ((self.present == self.called) | ~self.known).all(1)
+
+    def cases(self, column: int) -> Cases:
+        rows = self.known[:, column]
+        return Cases(
+            self.present[rows, column],
+            self.called[rows, column],
+            self.risks[rows, column],
+            self.patients[rows],
+        )
+
+    def select(self, rows: np.ndarray) -> "Sample":
+        patients = np.unique(self.patients[rows], return_inverse=True)[1]
+        columns = (self.present[rows], self.known[rows], self.called[rows], self.risks[rows])
+        return Sample(*columns, patients, self.exclusive)

@@ -50,7 +50,7 @@ def metrics_of(
 ) -> Json:
     """`seen` says whether training saw each image's patient, where that can be known."""
     return {
-        **score(predictions, seen),
+        **score(predictions, seen, predictor.calibration.decision, ReportSettings()),
         "thresholds": apply_thresholds(predictions, predictor.thresholds),
         "temperature": predictor.calibration.temperature,
         "probes": audit.content["probes"],
