@@ -2,17 +2,21 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from cxr_jax.data.examples import Example
+from cxr_jax.data.examples import MASK_COLUMNS, Example
 from cxr_jax.data.groups import person_numbers
 from cxr_jax.errors import UserError
 from cxr_jax.files import read_csv, write_csv
 from cxr_jax.metrics.sample import Cases, Sample
 from cxr_jax.tasks import Task
+
+_PATIENT, _FOLD = "patient", "fold"
+_THEIRS = "source_"  # before a user's column that has the name of one of ours
 
 
 def _probability_columns(task: Task) -> list[str]:
@@ -29,12 +33,40 @@ def prediction_row(
     return [path, task.label_of(decision), *probabilities.tolist()]
 
 
+def _distinct_names(wanted: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """Names that clash with none, even for a reader that ignores case."""
+    used = {name.casefold() for name in taken}
+    names = []
+    for name in wanted:
+        while name.casefold() in used:
+            name = _THEIRS + name
+        used.add(name.casefold())
+        names.append(name)
+    return names
+
+
+def _source_columns(examples: Sequence[Example]) -> dict[str, list[str]]:
+    """The user's own columns. Masks are no facts about the patient, so they stay out."""
+    names = dict.fromkeys(name for example in examples for name in example.metadata)
+    columns = {
+        name: [example.metadata.get(name, "") for example in examples]
+        for name in names
+        if name not in MASK_COLUMNS
+    }
+    # Two sites may both have a patient 1, and a site that a folder names is in no column yet.
+    sites = [example.site for example in examples]
+    if len(set(sites)) > 1 and sites not in columns.values():
+        columns.setdefault("site", sites)
+    return columns
+
+
 @dataclasses.dataclass(frozen=True)
 class Predictions:
     task: Task
     examples: list[Example]
     probabilities: np.ndarray  # (n, classes)
     decisions: np.ndarray  # shaped like the targets
+    folds: list[str] | None = None  # in a cross-validation, the fold that held each image out
 
     @functools.cached_property
     def targets(self) -> np.ndarray:
@@ -65,15 +97,29 @@ class Predictions:
 
     def select(self, rows: list[int]) -> "Predictions":
         examples = [self.examples[row] for row in rows]
-        return Predictions(self.task, examples, self.probabilities[rows], self.decisions[rows])
+        folds = self.folds and [self.folds[row] for row in rows]
+        probabilities, decisions = self.probabilities[rows], self.decisions[rows]
+        return Predictions(self.task, examples, probabilities, decisions, folds)
+
+    def table(self) -> tuple[list[str], list[list[object]]]:
+        """The header and the rows of predictions.csv."""
+        columns = {"label": [example.label for example in self.examples]}
+        if any(example.patient for example in self.examples):
+            columns[_PATIENT] = [example.patient for example in self.examples]
+        if self.folds:
+            columns[_FOLD] = self.folds
+        theirs = _source_columns(self.examples)
+        ours = [*prediction_header(self.task), "label", _PATIENT, _FOLD]
+        columns |= zip(_distinct_names(theirs, ours), theirs.values(), strict=True)
+        said = zip(self.examples, self.decisions, self.probabilities, strict=True)
+        rows = [prediction_row(self.task, example.path, *answer) for example, *answer in said]
+        for cells in columns.values():
+            for row, cell in zip(rows, cells, strict=True):
+                row.append(cell)
+        return [*prediction_header(self.task), *columns], rows
 
     def write(self, path: Path) -> None:
-        columns = zip(self.examples, self.decisions, self.probabilities, strict=True)
-        rows = (
-            [*prediction_row(self.task, example.path, decision, probabilities), example.label]
-            for example, decision, probabilities in columns
-        )
-        write_csv(path, [*prediction_header(self.task), "label"], rows)
+        write_csv(path, *self.table())
 
     @classmethod
     def read(cls, path: Path, task: Task, examples: list[Example]) -> Self:
@@ -92,4 +138,5 @@ class Predictions:
                 f"{path} no longer holds a prediction for each test image. Delete metrics.json "
                 "beside it, and run the training command again."
             ) from None
-        return cls(task, examples, probabilities, decisions)
+        folds = [row[_FOLD] for row in rows] if rows and _FOLD in rows[0] else None
+        return cls(task, examples, probabilities, decisions, folds)
