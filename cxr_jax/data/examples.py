@@ -46,6 +46,8 @@ class Header:
     issuer: str = ""
     study: str = ""
     view: str = ""
+    age: str = ""  # in years
+    sex: str = ""  # F, M or O
 
 
 def label_key(label: str) -> str:

@@ -25,6 +25,7 @@ from cxr_jax.preprocess.resizing import resize
 from cxr_jax.preprocess.view import View
 
 THUMBNAIL_SHAPE = (48, 48)
+_RECORD_VERSION = 2  # raise it when a record gains a field
 _VIEW_VERSION = 1  # raise it when the same picture and settings would give another entry
 # Full-size pictures spare a second decoding at another size, but must not crowd out the rest.
 _ORIGINALS_SHARE = 0.25
@@ -132,7 +133,7 @@ class PixelStore:
 
     def _record(self, path: str, with_view: bool) -> Record:
         state_key = _state_key(path)
-        key = cache.make_key(_content_hash(path, state_key), DECODER_VERSION)
+        key = cache.make_key(_content_hash(path, state_key), DECODER_VERSION, _RECORD_VERSION)
         if content := cache.read("records", key):
             record = Record.from_bytes(content)
             if with_view:
@@ -141,7 +142,7 @@ class PixelStore:
         record, original = self._decode(path)
         if _state_key(path) == state_key:  # else the hash may be of another version of the file
             cache.write("records", key, record.to_bytes())
-        if with_view:
+        if with_view and cache.read("views", self._view_key(record.facts)) is None:
             self._make_view(record.facts, original)
         return record
 

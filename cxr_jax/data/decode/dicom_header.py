@@ -1,5 +1,6 @@
 """What a DICOM header says: the kind of object, and the few fields that may leave it."""
 
+import datetime
 import re
 
 from pydicom import Dataset, uid
@@ -36,15 +37,22 @@ _VIEW_OF_CODE = {
     **dict.fromkeys(("399198007", "R-10232"), "RL"),
     **dict.fromkeys(("399067008", "R-102CD"), "LATERAL"),
 }
+_SEX_OF_TERM = {"F": "F", "FEMALE": "F", "M": "M", "MALE": "M", "O": "O"}
+_AGE = re.compile(r"(\d{1,3}) ?([DWMY]?)")  # some writers leave out the unit
+_DAYS_IN = {"D": 1, "W": 7, "M": 365.25 / 12, "Y": 365.25}
+_OLDEST = 115  # larger ages are slips or placeholders
+_LAST_PLACEHOLDER_DATE = datetime.date(1901, 1, 1)  # anonymisers write this date, or an earlier one
 
 
 def read_header(dataset: Dataset) -> Header:
-    """The patient, issuer, study and view."""
+    """The patient, issuer, study, view, age and sex."""
     return Header(
         patient=text(dataset, "PatientID"),
         issuer=text(dataset, "IssuerOfPatientID"),
         study=text(dataset, "StudyInstanceUID"),
         view=text(dataset, "ViewPosition") or _coded_view(dataset),
+        age=_age(dataset),
+        sex=_SEX_OF_TERM.get(text(dataset, "PatientSex").upper(), ""),
     )
 
 
@@ -54,6 +62,33 @@ def text(dataset: Dataset, keyword: str) -> str:
     if isinstance(value, MultiValue):
         value = "\\".join(map(str, value))
     return str(value).strip()
+
+
+def _stated_years(dataset: Dataset) -> float:
+    stated = _AGE.fullmatch(text(dataset, "PatientAge").upper())
+    if not stated:
+        return 0
+    return int(stated[1]) * _DAYS_IN[stated[2] or "Y"] / _DAYS_IN["Y"]
+
+
+def _years_from_dates(dataset: Dataset) -> float:
+    try:
+        born = datetime.date.fromisoformat(text(dataset, "PatientBirthDate"))
+        taken = datetime.date.fromisoformat(text(dataset, "StudyDate"))
+    except ValueError:
+        return 0
+    if born <= _LAST_PLACEHOLDER_DATE:
+        return 0
+    whole_years = taken.year - born.year - ((taken.month, taken.day) < (born.month, born.day))
+    return whole_years or (taken - born).days / _DAYS_IN["Y"]
+
+
+def _age(dataset: Dataset) -> str:
+    """Whole years, or a fraction of the first. An age of zero is an anonymiser's placeholder."""
+    years = _stated_years(dataset) or _years_from_dates(dataset)
+    if not 0 < years <= _OLDEST:
+        return ""
+    return f"{years:.2f}" if years < 1 else str(int(round(years, 6)))
 
 
 def _coded_view(dataset: Dataset) -> str:

@@ -8,8 +8,11 @@ from cxr_jax.data.sources import patients
 from cxr_jax.data.sources.listing import Listing
 from cxr_jax.data.sources.options import DEFAULT_OPTIONS
 from cxr_jax.data.sources.views import without_laterals
-from cxr_jax.data.sources.words import is_missing
+from cxr_jax.data.sources.words import is_missing, words
 from cxr_jax.settings import SourceOptions
+
+# The words by which a source's own column of each of these fields is known.
+_TRAITS = {"age": {"age", "patientage"}, "sex": {"sex", "gender", "patientsex"}}
 
 
 def _view_to_add(example: Example, header: Header) -> str:
@@ -33,13 +36,34 @@ def _filled_in(example: Example, header: Header, options: SourceOptions) -> Exam
     )
 
 
+def _with_traits(listing: Listing, headers: Sequence[Header]) -> Listing:
+    """Adds age and sex, unless the source has a column of its own, whose coding may be another."""
+    filled = {name for e in listing.examples for name, value in e.metadata.items() if value}
+    own_words = {word for name in filled for word in words(name)}
+    traits = [
+        trait
+        for trait, names in _TRAITS.items()
+        if names.isdisjoint(own_words) and any(getattr(header, trait) for header in headers)
+    ]
+    if not traits:
+        return listing
+    examples = []
+    for example, header in zip(listing.examples, headers, strict=True):
+        added = {trait: getattr(header, trait) for trait in traits}
+        examples.append(dataclasses.replace(example, metadata=example.metadata | added))
+    return listing.revised(
+        examples, reading=[f"The DICOM headers give the {' and '.join(traits)}."]
+    )
+
+
 def screen(
     listing: Listing, headers: Sequence[Header], options: SourceOptions = DEFAULT_OPTIONS
 ) -> Listing:
-    """Fills in patient, site, study and view from one header an example, and drops lateral views.
+    """Fills in what one header for each example tells, and drops lateral views.
 
     The examples that are kept stay in order, and keep their paths.
     """
+    listing = _with_traits(listing, headers)
     pairs = list(zip(listing.examples, headers, strict=True))
     reading = []
     if any(header.patient and not example.patient for example, header in pairs):

@@ -11,10 +11,32 @@ from tests.data.writers import dicom, item, save, scaled
 CAPTURE = {"SOPClassUID": uid.SecondaryCaptureImageStorage}
 
 
-def test_four_fields_leave_the_header(tmp_path):
+def test_few_fields_leave_the_header(tmp_path):
     tags = {"PatientID": "7", "IssuerOfPatientID": "North", "StudyInstanceUID": "1.2.3"}
     path = save(dicom(scaled(12), PatientName="Doe^Jo", ViewPosition="PA", **tags), tmp_path / "x")
     assert decode(path).header == Header("7", "North", "1.2.3", "PA")
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value for VR")
+@pytest.mark.parametrize(
+    ("stated", "born", "age"),
+    [
+        ("058Y", "19000101", "58"),
+        ("51", "", "51"),
+        ("006M", "", "0.50"),
+        ("024M", "", "2"),
+        ("", "19600302", "59"),
+        ("000Y", "19600301", "60"),
+        ("412Y", "", ""),
+        ("", "19010101", ""),
+        ("", "20210101", ""),
+        ("old", "1960", ""),
+    ],
+)
+def test_age_and_sex(tmp_path, stated, born, age):
+    tags = {"PatientAge": stated, "PatientBirthDate": born, "StudyDate": "20200301"}
+    header = decode(save(dicom(scaled(12), PatientSex="F", **tags), tmp_path / "x")).header
+    assert (header.age, header.sex) == (age, "F")
 
 
 @pytest.mark.parametrize(("code", "view"), [("399173006", "LL"), ("R-10206", "AP"), ("1", "axial")])

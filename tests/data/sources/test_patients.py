@@ -53,6 +53,19 @@ def test_what_the_source_says_stands():
     assert fields(listing, "person", "study") == [(("", "ours"), "1.2.3.4")]
 
 
+@pytest.mark.parametrize(
+    ("own", "added"),
+    [
+        ({"stage": "2", "age": ""}, {"age": "58", "sex": "F"}),
+        ({"patient_gender": "woman"}, {"age": "58"}),
+        ({"age_months": "700", "sex": "1"}, {}),
+    ],
+)
+def test_headers_give_age_and_sex_where_the_table_does_not(own, added):
+    listing = screen(Listing([Example("x.dcm", "a", metadata=own)]), [Header(age="58", sex="F")])
+    assert fields(listing, "metadata") == [own | added]
+
+
 def test_a_study_number_belongs_to_its_patient_but_a_uid_to_nobody():
     studies = ["1", "1", "1.2.3.4", "1.2.3.4"]
     listing = screened([Header(f"P{n}", study=study) for n, study in enumerate(studies)])
