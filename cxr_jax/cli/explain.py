@@ -1,4 +1,4 @@
-"""Draw heat maps of what speaks for a class."""
+"""Draw heat maps of what speaks for a class or a finding."""
 
 import argparse
 
@@ -9,7 +9,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_run(parser)
     options.add_paths(parser)
     parser.add_argument("--out", required=True, metavar="DIR")
-    parser.add_argument("--label", help="the class to explain; default: the predicted one")
+    parser.add_argument(
+        "--label", help="the class or finding to explain; default: each that is predicted"
+    )
+    parser.add_argument("--all", action="store_true", help="a picture for every class or finding")
     parser.add_argument("--arrays", action="store_true", help="also save each image's maps as .npz")
     options.add_anyway(parser)
 
@@ -20,6 +23,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     paths = options.image_paths(arguments)
     predictor = restore(arguments.folder, anyway=arguments.anyway)
-    written = save_explanations(predictor, paths, arguments.out, arguments.label, arguments.arrays)
+    written = save_explanations(
+        predictor, paths, arguments.out, arguments.label, arguments.arrays, every=arguments.all
+    )
     for path in written:
         print(path)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ class Explanation:
     coarse: dict[str, np.ndarray]  # unscaled, on the model's own grid
     map_back: Callable[[np.ndarray, Shape], np.ndarray]
     is_evidence: bool = False  # whether "gradcam" is the model's own score for each place
+    called: bool = True  # whether the model's decision for this image names the class
 
     @property
     def names(self) -> list[str]:
@@ -49,3 +50,8 @@ class Explanation:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.maps["gradcam"], dtype)
+
+
+def leading(explanations: Iterable[Explanation]) -> Explanation:
+    """Of one image's classes, the called one of highest risk, or the likeliest if none is called."""
+    return max(explanations, key=lambda explanation: (explanation.called, explanation.probability))

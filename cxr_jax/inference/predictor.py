@@ -14,7 +14,7 @@ import numpy as np
 from cxr_jax.data.decode import ImageLike, Images, as_image_list, grey_pixels, name_of
 from cxr_jax.errors import BadImage, NotFrontal, UserError, suggestion
 from cxr_jax.inference.batches import compiled, images_at_once, in_batches
-from cxr_jax.inference.explanation import Explanation
+from cxr_jax.inference.explanation import Explanation, leading
 from cxr_jax.models.activations import apply_with_activations, heat_maps, require
 from cxr_jax.models.network import Variables
 from cxr_jax.models.spec import ModelSpec
@@ -23,7 +23,7 @@ from cxr_jax.parallel import map_images, ordered_map
 from cxr_jax.preprocess.view import View
 from cxr_jax.tasks.calibration import Calibration
 
-PREDICTED = -1  # as a heat map's target: whichever class is predicted
+PREDICTED = -1  # as a heat map's target: the class that the stored decision names
 _SUMMARIES_AT_ONCE = 64
 
 
@@ -75,8 +75,8 @@ class Predictor:
 
     @functools.cached_property
     def _maps(self) -> Callable[..., Any]:
-        def maps(variables: Variables, views: jax.Array, targets: jax.Array) -> Any:
-            return heat_maps(self.model, variables, self._inputs(views), targets)
+        def maps(variables: Variables, views: jax.Array) -> Any:
+            return heat_maps(self.model, variables, self._inputs(views))
 
         return compiled(maps)
 
@@ -156,6 +156,31 @@ class Predictor:
             raise UserError(f"This model has no class {label!r}. {suggestion(label, self.classes)}")
         return self.classes.index(label)
 
+    def _explanations(
+        self, views: Iterable[View], variables: Variables | None = None
+    ) -> Iterator[list[Explanation]]:
+        """For each view, the heat maps of every class, from one pass through the backbone."""
+        asked, again = itertools.tee(views)
+        is_evidence = "evidence" in self._activation_names
+        maps = functools.partial(self._maps, variables or self.variables)
+        batch_size = 2 if jax.default_backend() == "cpu" else 16
+        results = in_batches(maps, ((view.pixels,) for view in asked), batch_size, 2)
+        for (logits, coarse), view in zip(results, again, strict=True):
+            risks = self._risks(logits)
+            (called,) = self.spec.task.membership(self.decide(risks[None]))
+            yield [
+                Explanation(
+                    label=label,
+                    probability=float(risks[index]),
+                    image=view.pixels,
+                    coarse={name: maps[..., index] for name, maps in coarse.items()},
+                    map_back=view.map_back,
+                    is_evidence=is_evidence,
+                    called=bool(called[index]),
+                )
+                for index, label in enumerate(self.classes)
+            ]
+
     def explain_views(
         self,
         views: Iterable[View],
@@ -164,28 +189,24 @@ class Predictor:
     ) -> Iterator[Explanation]:
         """Heat maps of each view, for its class in `targets` or else for the predicted one."""
         targets = itertools.repeat(PREDICTED) if targets is None else targets
-        asked, again = itertools.tee(zip(views, targets, strict=False))
-        is_evidence = "evidence" in self._activation_names
-        maps = functools.partial(self._maps, variables or self.variables)
-        batch_size = 2 if jax.default_backend() == "cpu" else 16
-        results = in_batches(maps, ((view.pixels, target) for view, target in asked), batch_size, 2)
-        for (logits, coarse), (view, target) in zip(results, again, strict=True):
-            risks = self._risks(logits)
-            chosen = int(risks.argmax()) if target == PREDICTED else target
-            probability = float(risks[chosen])
-            yield Explanation(
-                self.classes[chosen], probability, view.pixels, coarse, view.map_back, is_evidence
-            )
+        for each, target in zip(self._explanations(views, variables), targets, strict=False):
+            yield leading(each) if target == PREDICTED else each[target]
 
-    def explain(self, images: Images, label: str | None = None) -> list[Explanation]:
-        """Heat maps for the class `label`, or else for each image's predicted class."""
-        targets = itertools.repeat(self.class_index(label))
+    def explain_all(self, images: Images) -> list[dict[str, Explanation]]:
+        """For each image, the heat maps of every class or finding, by its name."""
         listed = as_image_list(images)
         originals = [grey_pixels(image) for image in listed]
         views = [self._checked_view(*pair) for pair in zip(listed, originals, strict=True)]
         return [
-            dataclasses.replace(explanation, image=original)
-            for explanation, original in zip(
-                self.explain_views(views, targets), originals, strict=True
-            )
+            {one.label: dataclasses.replace(one, image=original) for one in each}
+            for each, original in zip(self._explanations(views), originals, strict=True)
         ]
+
+    def explain(self, images: Images, label: str | None = None) -> list[Explanation]:
+        """Heat maps for the class `label`, or else for each image's predicted class.
+
+        Among findings, that is the called one of highest risk, or the likeliest if none is called.
+        """
+        self.class_index(label)  # a wrong one is refused before any work
+        explained = self.explain_all(images)
+        return [leading(each.values()) if label is None else each[label] for each in explained]

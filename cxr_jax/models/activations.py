@@ -59,47 +59,48 @@ def _along_chords(call: Callable[..., Any], args: Any, kwargs: Any, context: Any
 
 
 def _smoothed(maps: jax.Array) -> jax.Array:
-    """Blurs (N, h, w) by one place. The strongest places often ring a lesion instead of covering it."""
-    padded = jnp.pad(maps, ((0, 0), (1, 1), (1, 1)))
+    """Blurs (N, h, w, classes) by one place. The strongest places often only ring a lesion."""
+    padded = jnp.pad(maps, ((0, 0), (1, 1), (1, 1), (0, 0)))
     rows = padded[:, :-2] + 2 * padded[:, 1:-1] + padded[:, 2:]
-    return (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16
+    return (rows[:, :, :-2] + 2 * rows[:, :, 1:-1] + rows[:, :, 2:]) / 16
 
 
-def _evidence_maps(
-    model: nn.Module, variables: Any, images: jax.Array, targets: jax.Array
+def _gradcam(
+    model: nn.Module, variables: Any, images: jax.Array, zeros: Arrays
 ) -> tuple[jax.Array, Arrays]:
-    """For a model that scores each place for each class, those scores are the class's map."""
-    logits, seen = apply_with_activations(model, variables, images)
-    chosen = jnp.where(targets < 0, logits.argmax(-1), targets)
-    evidence = jnp.take_along_axis(seen["evidence"], chosen[:, None, None, None], -1)
-    return logits, {"gradcam": _smoothed(nn.relu(evidence[..., 0]))}
+    """Selvaraju et al.'s, on the logit: a probability's gradient vanishes when it nears 1."""
+
+    def forward(nudges: Arrays) -> tuple[jax.Array, Arrays]:
+        with nn.intercept_methods(_along_chords):
+            return apply_with_activations(model, variables, images, nudges)
+
+    logits, pull_back, seen = jax.vjp(forward, zeros, has_aux=True)
+    seen["features"] -= seen.get("features_baseline", 0)
+
+    def maps_of(one_class: jax.Array) -> Arrays:
+        (gradients,) = pull_back(jnp.broadcast_to(one_class, logits.shape))
+        maps = {
+            _MAPS[label]: nn.relu((gradient.mean((1, 2), keepdims=True) * seen[label]).sum(-1))
+            for label, gradient in gradients.items()
+        }
+        if "attention" in seen:
+            maps["attention"] = seen["attention"][..., 0]
+        return maps
+
+    # Only the head lies between those activations and the logits, so a further class costs little.
+    by_class = jax.lax.map(maps_of, jnp.eye(logits.shape[-1], dtype=logits.dtype))
+    return logits, {name: jnp.moveaxis(maps, 0, -1) for name, maps in by_class.items()}
 
 
-def heat_maps(
-    model: nn.Module, variables: Any, images: jax.Array, targets: jax.Array
-) -> tuple[jax.Array, Arrays]:
-    """Logits, and coarse maps (N, h, w) for each image's target class; -1 means the predicted one.
+def heat_maps(model: nn.Module, variables: Any, images: jax.Array) -> tuple[jax.Array, Arrays]:
+    """Logits, and coarse maps (N, h, w, classes).
 
-    Grad-CAM is Selvaraju et al.'s, on the logit: a probability's gradient vanishes when it nears 1.
+    For a model that scores each place for each class, those scores are the maps.
     """
     shapes = jax.eval_shape(lambda: apply_with_activations(model, variables, images)[1])
     if "evidence" in shapes:
-        return _evidence_maps(model, variables, images, targets)
+        logits, seen = apply_with_activations(model, variables, images)
+        return logits, {"gradcam": _smoothed(nn.relu(seen["evidence"]))}
     require(shapes, "features")
-
-    def score(nudges: Arrays) -> tuple[jax.Array, tuple[jax.Array, Arrays]]:
-        with nn.intercept_methods(_along_chords):
-            logits, seen = apply_with_activations(model, variables, images, nudges)
-        chosen = jnp.where(targets < 0, logits.argmax(-1), targets)
-        return jnp.take_along_axis(logits, chosen[:, None], -1).sum(), (logits, seen)
-
     zeros = {label: jnp.zeros_like(shapes[label]) for label in _MAPS if label in shapes}
-    gradients, (logits, seen) = jax.grad(score, has_aux=True)(zeros)
-    seen["features"] -= seen.get("features_baseline", 0)
-    maps = {
-        _MAPS[label]: nn.relu((gradient.mean((1, 2), keepdims=True) * seen[label]).sum(-1))
-        for label, gradient in gradients.items()
-    }
-    if "attention" in seen:
-        maps["attention"] = seen["attention"][..., 0]
-    return logits, maps
+    return _gradcam(model, variables, images, zeros)

@@ -1,3 +1,5 @@
+import functools
+
 import flax.linen as nn
 import jax
 import numpy as np
@@ -14,7 +16,11 @@ from cxr_jax.models.heads import HEADS, SCALING
 from cxr_jax.models.network import Network
 from cxr_jax.models.spec import ModelSpec
 from cxr_jax.preprocess.preprocessing import Normalisation, Preprocessing
+from cxr_jax.tasks.calibration import Calibration
+from cxr_jax.tasks.decision import Decision
+from cxr_jax.tasks.findings import Findings
 from cxr_jax.tasks.single_label import SingleLabel
+from cxr_jax.workflows.explain import save_explanations
 
 
 class Brightness(nn.Module):
@@ -54,6 +60,43 @@ def test_an_empty_map_says_so(classifier):
     assert (explanation.maps["gradcam"] == 0).all()
 
 
+def test_the_map_is_of_the_class_that_the_stored_decision_names(classifier):
+    image = np.eye(48, dtype=np.uint8)  # nothing is bright, so both risks are a half
+    for threshold, predicted in ((0.4, "b"), (0.6, "a")):
+        classifier.calibration = Calibration(decision=Decision(cutoffs={"b": threshold}))
+        assert classifier.explain(image)[0].label == predicted
+
+
+class Halves(nn.Module):
+    """Two findings: something bright on the left, and on the right. The third is never there."""
+
+    @nn.compact
+    def __call__(self, x, *, train):
+        bright = nn.relu(nn.avg_pool(x[..., :1], (4, 4), (4, 4)) - 0.5)
+        is_left = np.arange(12)[:, None] < 6
+        sides = np.concatenate([is_left, ~is_left, np.zeros_like(is_left)], -1)
+        return 20 * cxr_jax.Activation("evidence")(bright * sides).max((1, 2)) - 2
+
+
+def test_each_finding_has_its_own_map_and_picture(classifier, tmp_path):
+    cxr_jax.register_model("halves", lambda _: Halves())
+    task = Findings(("left", "right/../side", "third"))
+    spec = ModelSpec("halves", "default", task, classifier.spec.preprocessing)
+    predictor = cxr_jax.Predictor(spec, {})
+    image = np.zeros((48, 48), np.uint8)
+    image[8:16, 8:16], image[32:40, 32:40] = 200, 255
+
+    (each,) = predictor.explain_all(image)
+    assert [one.called for one in each.values()] == [True, True, False]
+    assert [image.flat[np.argmax(one.maps["gradcam"])] for one in each.values()] == [200, 255, 0]
+    assert predictor.explain(image)[0].label == "right/../side"
+
+    Image.fromarray(image).save(tmp_path / "x.png")
+    save = functools.partial(save_explanations, predictor, [str(tmp_path / "x.png")], tmp_path)
+    assert [path.name for path in save()] == ["x.left.heatmap.png", "x.right_side.heatmap.png"]
+    assert len(list(save(every=True))) == len(list(tmp_path.glob("*.heatmap.png"))) == 3
+
+
 class FirstChannel(nn.Module):
     def __call__(self, x, *, train):
         return x[..., :1]
@@ -72,9 +115,9 @@ def test_evidence_past_the_crest_of_a_wave_still_shows(head, z):
     last["kernel"] = np.zeros_like(last["kernel"])
     last["kernel"][::2, 0] = 1  # every sine speaks for class 0
 
-    logits, maps = heat_maps(model, variables, images, np.array([0]))
+    logits, maps = heat_maps(model, variables, images)
     np.testing.assert_allclose(logits, model.apply(variables, images, train=False), atol=1e-6)
-    assert np.argwhere(maps["gradcam"][0] > 0).tolist() == [[1, 4]]
+    assert np.argwhere(maps["gradcam"][0, ..., 0] > 0).tolist() == [[1, 4]]
 
 
 def test_mask_scores_beside_chance(classifier, tmp_path):
