@@ -126,5 +126,6 @@ def _well_inside(shares: np.ndarray | jax.Array) -> np.ndarray | jax.Array:
 def _mean_of_highest(scores: jax.Array, counted: jax.Array, count: int) -> jax.Array:
     """The mean over axis 1 of the `count` highest scores that are counted."""
     candidates = jnp.moveaxis(jnp.where(counted, scores, -jnp.inf), 1, -1)
-    highest, _ = jax.lax.top_k(candidates, count)
+    _, places = jax.lax.top_k(candidates, count)  # LiteRT cannot convert the values alone
+    highest = jnp.take_along_axis(candidates, places, -1)
     return highest.mean(-1, where=highest != -jnp.inf)
