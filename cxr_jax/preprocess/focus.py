@@ -1,9 +1,11 @@
 """What a model sees when it may look only at the lungs, or only at the chest around them."""
 
+import math
+
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
+from cxr_jax.preprocess.filters import distance_to, gaussian_filter
 from cxr_jax.preprocess.view import Box, View
 
 _MARGIN = 0.02  # of the lungs' height: it keeps the pleura and the apices where a mask is tight
@@ -36,9 +38,9 @@ def _with_margin(lungs: np.ndarray) -> np.ndarray:
     if lungs.mean() < _LEAST_LUNGS:
         return np.ones(lungs.shape, np.float32)
     margin = _MARGIN * lungs.any(axis=1).sum()
-    distance = ndimage.distance_transform_edt(~lungs)
+    distance = distance_to(lungs, reach=math.ceil(margin + 1))
     grown = np.clip(margin + 1 - distance, 0, 1).astype(np.float32)
-    return ndimage.gaussian_filter(grown, 1)
+    return gaussian_filter(grown)
 
 
 def _box_around(region: np.ndarray) -> Box:

@@ -1,31 +1,27 @@
 """The lung finder's network: a small U-Net whose encoder also says what kind of picture it sees."""
 
+import functools
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import ndimage
+from flax.traverse_util import unflatten_dict
+from safetensors.numpy import load_file
 
-SIDE = 128  # of the thumbnail that goes in, and of the mask that comes out
+from cxr_jax.preprocess.frontal import Kind
+from cxr_jax.preprocess.lung_input import PAIR_SHAPE, SIDE
+
+WEIGHTS = Path(__file__).with_name("lung_finder.safetensors")
 
 _PATCH = 4
 _WIDTHS = (24, 48, 64, 96)
-_NEIGHBOURHOOD = 17  # pixels: about two ribs
-_CONTRAST_FLOOR = 0.05  # of the whole picture's deviation, so that flat margins stay flat
 
-
-def network_input(thumbnail: np.ndarray) -> np.ndarray:
-    """A (SIDE, SIDE) picture as float32 (SIDE, SIDE, 2): standardised as a whole, and locally.
-
-    The local channel shows the ribs and the chest wall even where the lungs are white, and is
-    the same whatever the margins hold.
-    """
-    grey = thumbnail.astype(np.float32)
-    overall = (grey - grey.mean()) / (grey.std() + 1e-3)
-    detail = overall - ndimage.uniform_filter(overall, _NEIGHBOURHOOD)
-    contrast = ndimage.uniform_filter(np.abs(detail), _NEIGHBOURHOOD)
-    local = detail / (contrast + _CONTRAST_FLOOR)
-    return np.stack([overall, local], axis=-1)
+_loading = threading.Lock()
 
 
 class _Layer(nn.Module):
@@ -88,3 +84,30 @@ class LungNet(nn.Module):
             x = _Layer(width)(x + skip[:outlined], train=train)
         lung_logits = _unfold_patches(nn.Conv(_PATCH**2, (3, 3))(x))
         return lung_logits, kind_logits
+
+
+def stored_variables() -> dict[str, Any]:
+    """The weights that ship with the package, in float32."""
+    stored = {name: array.astype(np.float32) for name, array in load_file(WEIGHTS).items()}
+    return unflatten_dict(stored, sep="/")
+
+
+def apply_network(variables: dict[str, Any], pair: jax.Array) -> Any:
+    """The network as a function that JAX can trace."""
+    return LungNet(len(Kind)).apply(variables, pair, train=False)
+
+
+@functools.cache
+def _compiled() -> Callable[[np.ndarray], tuple[jax.Array, jax.Array]]:
+    variables = jax.device_put(stored_variables())
+    pair = jax.ShapeDtypeStruct(PAIR_SHAPE, np.float32)
+    with jax.default_matmul_precision("highest"):  # a GPU would otherwise round more coarsely
+        compiled = jax.jit(apply_network).lower(variables, pair).compile()
+    return functools.partial(compiled, variables)
+
+
+def run_in_jax(pair: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `LungNetwork` that the package itself uses."""
+    with _loading:
+        network = _compiled()
+    return jax.device_get(network(pair))

@@ -4,28 +4,18 @@ The network learnt from lung masks by V7 Labs (CC BY 4.0), with the heart cut ou
 """
 
 import dataclasses
-import functools
-import threading
-from collections.abc import Callable
-from pathlib import Path
 
-import jax
 import numpy as np
-from flax.traverse_util import unflatten_dict
 from PIL import Image
-from safetensors.numpy import load_file
-from scipy import ndimage, special
 
+from cxr_jax.preprocess.filters import maximum_filter
 from cxr_jax.preprocess.frontal import BLANK, Kind, name_problem
-from cxr_jax.preprocess.lung_net import SIDE, LungNet, network_input
-
-WEIGHTS = Path(__file__).with_name("lung_finder.safetensors")
+from cxr_jax.preprocess.lung_input import SIDE, LungNetwork, network_input
+from cxr_jax.preprocess.regions import holes_in, label_regions
 
 _SAMPLES_PER_PIXEL = 4  # along each side of a thumbnail's pixel; more would only cost time
 _LUNG_BIAS = 0.7  # added to each pixel's logit, as lost lung costs more than a rim of chest wall
 _LEAST_SECOND_LUNG = 0.1  # of the larger one's area
-
-_loading = threading.Lock()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -44,15 +34,18 @@ class Lungs:
         return np.asarray(resized) > 127
 
 
-def find_lungs(pixels: np.ndarray) -> Lungs:
-    """Finds the lungs in a uint8 (H, W) picture with bone bright. Threads may call it at once."""
+def find_lungs(pixels: np.ndarray, network: LungNetwork | None = None) -> Lungs:
+    """Finds the lungs in a uint8 (H, W) picture with bone bright. Threads may call it at once.
+
+    JAX runs the network, unless `network` does.
+    """
     if pixels.dtype != np.uint8 or pixels.ndim != 2 or pixels.size == 0:
         raise ValueError(f"Expected uint8 pixels (H, W), not {pixels.dtype} {pixels.shape}.")
     thumbnail = shrink(pixels, SIDE)
     if thumbnail.min() == thumbnail.max():
         return Lungs(np.zeros((SIDE, SIDE), np.float32), confidence=0.0, problem=BLANK)
 
-    lung_probabilities, kind_probabilities = _look(thumbnail)
+    lung_probabilities, kind_probabilities = _look(thumbnail, network or _jax_network())
     soft_mask = keep_two_lungs(lung_probabilities)
     confidence = _certainty(lung_probabilities) * float(kind_probabilities[Kind.FRONTAL])
     problem = name_problem(kind_probabilities, lung_share=float(np.mean(soft_mask > 0.5)))
@@ -69,16 +62,15 @@ def shrink(pixels: np.ndarray, side: int) -> np.ndarray:
 
 def keep_two_lungs(probabilities: np.ndarray) -> np.ndarray:
     """Clears all but the two largest regions of a soft mask, and fills their holes."""
-    regions, count = ndimage.label(probabilities > 0.5)
-    if count == 0:
+    regions = label_regions(probabilities > 0.5)
+    if not regions.any():
         return np.zeros_like(probabilities)
     areas = np.bincount(regions.ravel())[1:]
     largest = np.argsort(-areas, kind="stable")[:2]
     kept = largest[areas[largest] >= _LEAST_SECOND_LUNG * areas.max()]
     lungs = np.isin(regions, kept + 1)
-    holes = ndimage.binary_fill_holes(lungs) & ~lungs
-    with_soft_edge = ndimage.maximum_filter(lungs, size=5)
-    return np.maximum(probabilities * with_soft_edge, holes)
+    with_soft_edge = maximum_filter(lungs, size=5)
+    return np.maximum(probabilities * with_soft_edge, holes_in(lungs))
 
 
 def _certainty(probabilities: np.ndarray) -> float:
@@ -88,29 +80,31 @@ def _certainty(probabilities: np.ndarray) -> float:
     return float(2 * overlap / max(outlined.sum() + probabilities.sum(), 1))
 
 
-def _look(thumbnail: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _jax_network() -> LungNetwork:
+    from cxr_jax.preprocess.lung_net import run_in_jax  # a LiteRT export has no JAX
+
+    return run_in_jax
+
+
+def _look(thumbnail: np.ndarray, network: LungNetwork) -> tuple[np.ndarray, np.ndarray]:
     """The probability of lung at each pixel, and of each Kind.
 
     The picture and its mirror image are averaged, which steadies both answers and treats a
     mirrored film as its original.
     """
-    with _loading:
-        network = _load_network(WEIGHTS)
     inputs = network_input(thumbnail)
-    lung_logits, kind_logits = jax.device_get(network(np.stack([inputs, inputs[:, ::-1]])))
+    lung_logits, kind_logits = network(np.stack([inputs, inputs[:, ::-1]]))
     mean_logits = (lung_logits[0] + lung_logits[1, :, ::-1]) / 2
-    lungs = special.expit(mean_logits + _LUNG_BIAS)
-    kinds = special.softmax(kind_logits.mean(axis=0))
-    return lungs, kinds
+    return _sigmoid(mean_logits + _LUNG_BIAS), _softmax(kind_logits.mean(axis=0))
 
 
-@functools.cache
-def _load_network(weights: Path) -> Callable[[np.ndarray], tuple[jax.Array, jax.Array]]:
-    """The network with its weights, compiled for a pair of pictures."""
-    stored = {name: array.astype(np.float32) for name, array in load_file(weights).items()}
-    variables = jax.device_put(unflatten_dict(stored, sep="/"))
-    apply = jax.jit(functools.partial(LungNet(len(Kind)).apply, train=False))
-    pair = jax.ShapeDtypeStruct((2, SIDE, SIDE, 2), np.float32)
-    with jax.default_matmul_precision("highest"):  # a GPU would otherwise round more coarsely
-        compiled = apply.lower(variables, pair).compile()
-    return functools.partial(compiled, variables)
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    """In float32. NumPy's float32 exponential is coarse and differs between processors."""
+    with np.errstate(over="ignore"):
+        odds_against = np.exp(-logits, dtype=float).astype(np.float32)
+    return 1 / (1 + odds_against)
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max())
+    return weights / weights.sum()

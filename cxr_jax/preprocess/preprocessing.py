@@ -7,6 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cxr_jax.files import Json
+from cxr_jax.preprocess.focus import focus_on
+from cxr_jax.preprocess.lung_input import LungNetwork
+from cxr_jax.preprocess.lungs import find_lungs
 from cxr_jax.preprocess.resizing import resize
 from cxr_jax.preprocess.view import View
 
@@ -50,15 +53,11 @@ class Preprocessing:
         }
         return {**settings, "lung_finder": self.lung_finder} if self.finds_lungs else settings
 
-    def view(self, pixels: np.ndarray) -> View:
+    def view(self, pixels: np.ndarray, lung_network: LungNetwork | None = None) -> View:
         """What the model sees of a decoded image, uint8 (H, W)."""
         if not self.finds_lungs:
             return View(resize(pixels, (self.size, self.size)))
-        # Imported late, as they bring JAX and SciPy.
-        from cxr_jax.preprocess.focus import focus_on
-        from cxr_jax.preprocess.lungs import find_lungs
-
-        lungs = find_lungs(pixels)
+        lungs = find_lungs(pixels, lung_network)
         view = focus_on(pixels, lungs.soft_mask, self.focus, self.size)
         return dataclasses.replace(view, confidence=lungs.confidence, problem=lungs.problem)
 

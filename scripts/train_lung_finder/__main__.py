@@ -14,7 +14,7 @@ from safetensors.numpy import save_file
 
 from cxr_jax import tune_process
 from cxr_jax.preprocess.frontal import Kind
-from cxr_jax.preprocess.lungs import WEIGHTS
+from cxr_jax.preprocess.lung_net import WEIGHTS
 from scripts.train_lung_finder import pictures
 from scripts.train_lung_finder.batches import Collection
 from scripts.train_lung_finder.drawings import make_drawings

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageFilter
 
-from cxr_jax.preprocess.lung_net import SIDE
+from cxr_jax.preprocess.lung_input import SIDE
 from scripts.train_lung_finder.pictures import STORED_SIDE, Picture
 
 _CORNERS = np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]])  # (x, y), in Pillow's order for a quad

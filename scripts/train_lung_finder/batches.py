@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cxr_jax.preprocess.frontal import Kind
-from cxr_jax.preprocess.lung_net import network_input
+from cxr_jax.preprocess.lung_input import network_input
 from scripts.train_lung_finder.augment import reexpose, reframe, whiten_lungs
 from scripts.train_lung_finder.pictures import Picture
 

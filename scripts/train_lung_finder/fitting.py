@@ -13,7 +13,8 @@ import numpy as np
 import optax
 
 from cxr_jax.preprocess.frontal import Kind
-from cxr_jax.preprocess.lung_net import SIDE, LungNet, network_input
+from cxr_jax.preprocess.lung_input import SIDE, network_input
+from cxr_jax.preprocess.lung_net import LungNet
 from cxr_jax.preprocess.lungs import keep_two_lungs, shrink
 from scripts.train_lung_finder.batches import OUTLINED, Batch, Collection, draw_batch
 from scripts.train_lung_finder.pictures import STORED_SIDE, Picture

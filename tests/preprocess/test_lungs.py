@@ -7,8 +7,9 @@ from sklearn.datasets import load_sample_images
 
 from cxr_jax.data.sources.phantom import CLASSES, make_phantom, write_phantoms
 from cxr_jax.preprocess.frontal import BLANK, CAUSES, NO_LUNGS, Kind, name_problem
-from cxr_jax.preprocess.lung_net import SIDE
-from cxr_jax.preprocess.lungs import WEIGHTS, Lungs, find_lungs, keep_two_lungs, shrink
+from cxr_jax.preprocess.lung_input import SIDE
+from cxr_jax.preprocess.lung_net import WEIGHTS
+from cxr_jax.preprocess.lungs import Lungs, find_lungs, keep_two_lungs, shrink
 from scripts.score_lung_finder import held_out_rows, overlap, score_lung_finder
 from scripts.train_lung_finder.batches import OUTLINED, Collection, draw_batch
 from scripts.train_lung_finder.heart import remove_heart
