@@ -19,6 +19,7 @@ PROBE_NAMES = {
     "metadata": "image size and format alone",
 }
 _SEVERITIES = ("high", "medium", "low")
+_STRONG_GAIN = 0.3  # of the way from chance to perfect
 _PROBE_ADVICE = {
     "border": (
         "The classes differ outside the lungs. Draw every class from the same sources, crop to "
@@ -35,30 +36,67 @@ _PROBE_ADVICE = {
 }
 
 
+def _gain(score: Json) -> float:
+    """How far a probe has come from chance towards perfect."""
+    return (score["balanced_accuracy"] - score["chance"]) / (1 - score["chance"])
+
+
+def _severity(score: Json) -> str:
+    return "high" if _gain(score) > _STRONG_GAIN else "medium"
+
+
+def _figures(score: Json) -> str:
+    return (
+        f"{score['balanced_accuracy']:.1%} balanced accuracy, where chance is {score['chance']:.1%}"
+    )
+
+
+def _what_is_told(score: Json) -> str:
+    if "finding" not in score:
+        return "the class"
+    others = sum(own["alarm"] for own in score["per_finding"].values()) - 1
+    also = f" (and {others} more of the findings)" if others else ""
+    return f"{score['finding']!r}{also}"
+
+
+def _alarming(audit: Json, section: str) -> list[tuple[str, Json, str]]:
+    """Each probe or column that beats luck, strongest first, with its score and where it does."""
+    found = {name: (score, "") for name, score in audit[section].items() if score["alarm"]}
+    for name, score in audit["training"][section].items() if audit["training"] else ():
+        if score["alarm"] and (name not in found or _gain(score) > _gain(found[name][0])):
+            found[name] = score, " within the training images"
+    strongest_first = sorted(found, key=lambda name: -_gain(found[name][0]))
+    return [(name, *found[name]) for name in strongest_first]
+
+
 def _shortcuts(audit: Json) -> Iterator[Finding]:
-    strongest_first = sorted(audit["probes"].items(), key=lambda item: -(item[1]["accuracy"] or 0))
-    for name, probe in strongest_first:
-        if probe["alarm"]:
-            text = (
-                f"A classifier that sees {PROBE_NAMES[name]} scores {probe['accuracy']:.1%}, "
-                f"where the majority class gives {probe['majority']:.1%}."
-            )
-            yield Finding(
-                "medium" if name == "thumbnail" else "high",
-                f"{name}_probe",
-                text,
-                _PROBE_ADVICE[name],
-            )
-    for name, column in audit["metadata"].items():
+    for name, probe, where in _alarming(audit, "probes"):
+        yield Finding(
+            "medium" if name == "thumbnail" else "high",
+            f"{name}_probe",
+            f"A classifier that sees {PROBE_NAMES[name]} predicts {_what_is_told(probe)}{where}: "
+            f"{_figures(probe)}.",
+            _PROBE_ADVICE[name],
+        )
+    for name, column, where in _alarming(audit, "metadata"):
+        yield Finding(
+            _severity(column),
+            "confound",
+            f"The column {name!r} predicts {_what_is_told(column)}{where}: {_figures(column)}.",
+            "A model can learn this instead of the disease. Balance the classes on it, or "
+            "report each of its groups separately.",
+        )
+
+
+def _parts(audit: Json) -> Iterator[Finding]:
+    for name, column in audit["parts"].items():
         if column["alarm"]:
-            gain = (column["balanced_accuracy"] - column["chance"]) / (1 - column["chance"])
             yield Finding(
-                "high" if gain > 0.3 else "medium",
-                "confound",
-                f"The column {name!r} predicts the class: {column['balanced_accuracy']:.1%} "
-                f"balanced accuracy, where chance is {column['chance']:.1%}.",
-                "A model can learn this instead of the disease. Balance the classes on it, or "
-                "report each of its groups separately.",
+                _severity(column),
+                "parts_differ",
+                f"The column {name!r} tells the test part from the rest: {_figures(column)}.",
+                "The test part is another population. If you meant that, report the result as an "
+                "outside test; if not, draw the parts at random.",
             )
 
 
@@ -125,6 +163,6 @@ def _duplicates(audit: Json) -> Iterator[Finding]:
 
 
 def findings(audit: Json) -> list[dict[str, str]]:
-    found = [*_shortcuts(audit), *_patients(audit), *_duplicates(audit)]
+    found = [*_shortcuts(audit), *_parts(audit), *_patients(audit), *_duplicates(audit)]
     found.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
     return [finding._asdict() for finding in found]

@@ -1,6 +1,7 @@
 """Whether Grad-CAM points at the lungs and the lesions, and whether it depends on the weights."""
 
 import logging
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -52,22 +53,31 @@ def _masks_of(metadata: dict[str, str]) -> dict[str, str]:
     return {column: metadata[column] for column in MASK_COLUMNS if metadata.get(column)}
 
 
+def true_maps(
+    predictor: Predictor, data: Dataset, cases: np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
+    """For each (row, class) of `cases`, the row and that class's map over the whole picture."""
+    rows, targets = cases.T.tolist()
+    explanations = predictor.explain_views(map(data.view, rows), targets)
+    shape = (predictor.spec.preprocessing.size,) * 2
+    for row, explanation in zip(rows, explanations, strict=True):
+        yield row, explanation.map_at("gradcam", shape)
+
+
 def mask_scores(predictor: Predictor, data: Dataset) -> Json:
-    """Scores of the true class's map, on the images that have masks.
+    """Scores of the true class's map, or of each true finding's, on the images that have masks.
 
     An empty map misses in the pointing game, and has no share of heat to count.
     """
+    task = predictor.spec.task
     masked = data.select(row for row, e in enumerate(data.examples) if _masks_of(e.metadata))
-    targets = [predictor.class_index(label) for label in masked.labels]
-    explanations = predictor.explain_views(masked.placed_views(), targets)
-    shape = (predictor.spec.preprocessing.size,) * 2
+    cases = np.argwhere(task.membership(task.targets(masked.labels)))
     trials: dict[str, list[_Trial]] = {column: [] for column in MASK_COLUMNS}
     unreadable = 0
-    for example, explanation in zip(masked.examples, explanations, strict=True):
-        heat = explanation.map_at("gradcam", shape)
-        for column, path in _masks_of(example.metadata).items():
+    for row, heat in true_maps(predictor, masked, cases):
+        for column, path in _masks_of(masked.examples[row].metadata).items():
             try:
-                mask = resize_mask(read_mask(path), shape)
+                mask = resize_mask(read_mask(path), heat.shape)
             except BadImage as error:  # a finished run outweighs one mask
                 log.warning("Leaving out the mask %s", error)
                 unreadable += 1

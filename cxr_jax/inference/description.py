@@ -46,7 +46,7 @@ def shareable_results(metrics: Json) -> Json:
     return {**results, "data": shareable_data(metrics["data"])}
 
 
-def internal_results(run: RunFolder, epochs: int) -> Json | None:
+def _internal_results(run: RunFolder, epochs: int) -> Json | None:
     """The run's shareable results on its own data, if they are those of its model of `epochs`."""
     results = run.own_results()
     if results is None:
@@ -69,5 +69,13 @@ def describe_run(run: RunFolder, epochs: int) -> Json:
         "augment": dataclasses.asdict(settings.augment),
         "train": {**dataclasses.asdict(settings.train), "epochs": epochs},
         "versions": record.versions,
-        "test": internal_results(run, epochs),
+        "test": _internal_results(run, epochs),
     }
+
+
+def own_results(description: Json) -> Json | None:
+    """A model's results on its own data. An older export may hold their names and no values."""
+    results = description["test"]
+    if not (results and results["n"]):
+        return None
+    return {"scored_on": "test", **results}

@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cxr_jax.data.dataset import Dataset
-from cxr_jax.data.loading import announce, open_source
+from cxr_jax.data.loading import announce, open_source, options_for
 from cxr_jax.data.refusals import find_problems, without_refused
 from cxr_jax.data.sources import canonical
 from cxr_jax.errors import UserError
 from cxr_jax.files import Json, PathLike
-from cxr_jax.inference.description import internal_results
+from cxr_jax.inference.description import describe_run
 from cxr_jax.inference.predictor import Predictor
 from cxr_jax.inference.restoring import export_record, is_export, restore, restore_run
 from cxr_jax.inference.seen import seen_by
@@ -22,8 +22,7 @@ from cxr_jax.runs.folder import RunFolder
 from cxr_jax.settings import SourceOptions
 from cxr_jax.training.feature_table import FeatureTable
 from cxr_jax.training.features import FeatureExtractor
-from cxr_jax.workflows import selecting
-from cxr_jax.workflows.starting import recipe_of
+from cxr_jax.workflows import relabelling, selecting
 
 type Source = PathLike | Dataset
 
@@ -35,32 +34,31 @@ class StoredModel:
     folder: RunFolder
     predictor: Predictor
     training: Training | None  # None for an export
-    internal: Json | None  # its results on its own data
-    on_features: bool  # whether its backbone is frozen
+    description: Json  # what an export says of it
 
     @classmethod
     def open(cls, path: PathLike, threshold: float | None = None) -> Self:
         folder = RunFolder(path)
         if is_export(path):
-            record = export_record(folder.path)
             predictor, training = restore(path), None
-            # An export of unfinished results may hold their names and no values.
-            internal = record["test"] if record["test"] and record["test"]["n"] else None
-            on_features = record.get("frozen_backbone", False)
+            description = export_record(folder.path)
         else:
             predictor, history = restore_run(folder)
             training = Training(folder.settings(), folder.record(), history)
-            internal = internal_results(folder, len(history))
-            on_features = recipe_of(training.settings, predictor.spec).stages[-1].on_features
+            description = describe_run(folder, len(history))
         if threshold is not None:
             task = predictor.spec.task
             predictor.calibration = predictor.calibration.at_threshold(task, threshold)
-        return cls(folder, predictor, training, internal, on_features)
+        return cls(folder, predictor, training, description)
+
+    @property
+    def picked_finding(self) -> str:
+        return self.description["data"].get("picked_finding", "")
 
     def cached_features(self, data: Dataset) -> FeatureTable | None:
         """A frozen backbone's features, which every run on that backbone shares through the cache."""
         spec = self.predictor.spec
-        model = spec.build(freeze_backbone=self.on_features)
+        model = spec.build(freeze_backbone=self.description.get("frozen_backbone", False))
         if not getattr(model, "freeze_backbone", False):  # a user's whole model has no backbone
             return None
         return FeatureExtractor(model, spec.preprocessing, self.predictor.variables).table(data)
@@ -101,12 +99,14 @@ def _open(model: StoredModel, source: Source, reading: Reading) -> Dataset:
     if isinstance(source, Dataset):
         data = source
     else:
-        name = source_name(source)
-        data = open_source(name, spec.preprocessing, reading.options, skip_bad=reading.skip_bad)
+        options = options_for(spec.task, reading.options)
+        data = open_source(
+            source_name(source), spec.preprocessing, options, skip_bad=reading.skip_bad
+        )
         announce(data)
-    selecting.check_mapped_labels_exist(data, reading.label_map)
+    relabelling.check_mapped_labels_exist(data, reading.label_map)
     data = selecting.held_out_part(selecting.with_masks(data, reading.masks))
-    data = selecting.relabelled(data, spec.task.classes, reading.label_map)
+    data = relabelling.relabelled(data, spec.task, reading.label_map, model.picked_finding)
     _check_some_left(data)
     if reading.anyway:
         return data
@@ -138,7 +138,7 @@ def unseen_images(model: StoredModel, source: Source, reading: Reading) -> Unsee
         "left_out": {
             "trained_on": reasons[selecting.TRAINED_ON] if len(seen.trained) else None,
             "calibrated_on": reasons[selecting.CALIBRATED_ON],
-            "by_label_map": reasons[selecting.UNMAPPED],
+            "by_label_map": reasons[relabelling.UNMAPPED],
             "other_parts": reasons[selecting.OTHER_PART],
         },
     }

@@ -10,6 +10,7 @@ from cxr_jax.errors import UserError
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.evaluation.scoring import refusals
 from cxr_jax.files import Json, PathLike, read_json
+from cxr_jax.inference.description import own_results
 from cxr_jax.outputs import ResultFolder
 from cxr_jax.reports.audit_page import Audit
 from cxr_jax.reports.report_page import Report
@@ -72,7 +73,7 @@ def _on_other_data(
         "scored_on": "other data",
         "data": dataclasses.asdict(data.summary()),
         "labels": {"blank": reading.options.blank, "uncertain": reading.options.uncertain},
-        "internal": model.internal,
+        "internal": own_results(model.description),
         **unseen.notes,
     }
     if predictor.spec.preprocessing.finds_lungs and not reading.anyway:

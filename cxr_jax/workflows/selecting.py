@@ -1,24 +1,23 @@
 """Which images of another source a model is scored on, and under which labels."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.duplicates.pairs import duplicates_among
-from cxr_jax.data.examples import PARTS, Example, label_key
+from cxr_jax.data.examples import PARTS, Example
 from cxr_jax.data.groups import connected_groups
 from cxr_jax.data.sources import read_masks
-from cxr_jax.errors import UserError, suggestion
+from cxr_jax.errors import UserError
 from cxr_jax.files import PathLike, absolute
 from cxr_jax.runs.folder import RunFolder
 from cxr_jax.runs.stored_split import StoredImage
 from cxr_jax.workflows.reopening import relocated
 
 OTHER_PART = "in the source's own training or validation part"
-UNMAPPED = "label mapped to none"
 TRAINED_ON = "copy of an image that the model trained on"
 CALIBRATED_ON = "copy of an image that the model was calibrated on"
 
@@ -28,44 +27,6 @@ def held_out_part(data: Dataset) -> Dataset:
     parts = [example.part or "train" for example in data.examples]
     last = max(parts, key=PARTS.index)
     return data.without(np.array(parts) != last, OTHER_PART)
-
-
-def _class_for_each(
-    labels: Sequence[str], classes: Sequence[str], label_map: Mapping[str, str]
-) -> dict[str, str]:
-    """The model's class for each label, by name. An empty one means "leave out"."""
-    ours = {"": "", **{label_key(label): label for label in classes}}
-    for target in label_map.values():
-        if label_key(target) not in ours:
-            raise UserError(
-                f"The model has no class {target!r} to map to. {suggestion(target, classes)}"
-            )
-    mapped = {label_key(source): label_key(target) for source, target in label_map.items()}
-    keys = {label: mapped.get(label_key(label), label_key(label)) for label in labels}
-    if unknown := [label for label, key in keys.items() if key not in ours]:
-        raise UserError(
-            f"The model has no class for the labels {', '.join(map(repr, unknown))}; its classes "
-            f"are {', '.join(classes)}. "
-            "Map each with --map-label THEIRS=OURS, or leave it out with --map-label THEIRS=."
-        )
-    return {label: ours[key] for label, key in keys.items()}
-
-
-def check_mapped_labels_exist(data: Dataset, label_map: Mapping[str, str]) -> None:
-    known = set(map(label_key, data.labels))
-    for source in label_map:
-        if label_key(source) not in known:
-            raise UserError(
-                f"The data has no label {source!r} to map. {suggestion(source, set(data.labels))}"
-            )
-
-
-def relabelled(data: Dataset, classes: Sequence[str], label_map: Mapping[str, str]) -> Dataset:
-    """The set under the model's class names."""
-    class_of = _class_for_each(sorted(set(data.labels)), classes, label_map)
-    data = data.without(np.array([not class_of[label] for label in data.labels]), UNMAPPED)
-    examples = [dataclasses.replace(e, label=class_of[e.label]) for e in data.examples]
-    return dataclasses.replace(data, examples=examples)
 
 
 class Overlap(NamedTuple):

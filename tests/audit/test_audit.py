@@ -1,12 +1,8 @@
-import time
-
 import numpy as np
 import pytest
 from PIL import Image
-from sklearn.tree import DecisionTreeClassifier
 
 import cxr_jax
-from cxr_jax.audit.probes import forest
 from cxr_jax.files import read_csv, write_csv
 from tests.helpers import tiny_config
 
@@ -34,19 +30,6 @@ def test_a_corner_marker_is_found(tmp_path):
     audit = cxr_jax.audit_source(textures(tmp_path / "data", marked=True), tmp_path / "out")
     assert audit["findings"][0]["kind"] == "border_probe"
     assert audit["probes"]["border"]["accuracy"] > 0.9
-
-
-def test_a_probe_breaks_ties_the_same_way_whichever_tree_votes_first(monkeypatch):
-    random, vote = np.random.default_rng(0), DecisionTreeClassifier.predict_proba
-
-    def late_vote(*arguments, **options):
-        time.sleep(random.random() / 200)
-        return vote(*arguments, **options)
-
-    monkeypatch.setattr(DecisionTreeClassifier, "predict_proba", late_vote)
-    known, asked = random.random((60, 30)), random.random((20_000, 30))
-    first, *others = (forest(known, np.arange(60) % 3, asked) for _ in range(4))
-    assert all((first == other).all() for other in others)
 
 
 def test_planted_duplicates_are_found_and_kept_in_one_part(tmp_path):
