@@ -3,7 +3,10 @@
 import dataclasses
 
 from cxr_jax.data.sources import NAMES
-from cxr_jax.files import Json
+from cxr_jax.evaluation.alarms import alarms_without_results
+from cxr_jax.files import Json, read_json
+from cxr_jax.inference.predictor import Predictor
+from cxr_jax.inference.restoring import Trained
 from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM
 from cxr_jax.runs.folder import RunFolder
 
@@ -55,8 +58,19 @@ def _internal_results(run: RunFolder, epochs: int) -> Json | None:
     return shareable_results(results) if is_pooled or results["epochs"] == epochs else None
 
 
-def describe_run(run: RunFolder, epochs: int) -> Json:
+def _alarms(run: RunFolder, predictor: Predictor, results: Json | None) -> list[Json]:
+    if results and "alarms" in results:
+        return results["alarms"]
+    path = run.results_folder / "audit.json"
+    audit = read_json(path) if path.is_file() else None
+    decision = dataclasses.asdict(predictor.calibration.decision)
+    return alarms_without_results(audit, predictor.spec.preprocessing.focus, decision)
+
+
+def describe_run(run: RunFolder, trained: Trained) -> Json:
     record, settings = run.record(), run.settings()
+    epochs = len(trained.history)
+    results = _internal_results(run, epochs)
     split = dataclasses.asdict(record.split)
     weights = settings.model.weights
     return {
@@ -69,7 +83,8 @@ def describe_run(run: RunFolder, epochs: int) -> Json:
         "augment": dataclasses.asdict(settings.augment),
         "train": {**dataclasses.asdict(settings.train), "epochs": epochs},
         "versions": record.versions,
-        "test": _internal_results(run, epochs),
+        "test": results,
+        "alarms": _alarms(run, trained.predictor, results),
     }
 
 

@@ -63,8 +63,8 @@ def shared_model(path: PathLike) -> Shared:
     if is_export(path):
         return Shared(restore(path), export_record(absolute(path)), seen_by(path))
     run = RunFolder(path)
-    predictor, history = restore_run(run)
-    return Shared(predictor, describe_run(run, len(history)), seen_by(path))
+    trained = restore_run(run)
+    return Shared(trained.predictor, describe_run(run, trained), seen_by(path))
 
 
 def _card(description: Json) -> str:

@@ -11,6 +11,8 @@ from cxr_jax.settings import ReportSettings
 from cxr_jax.tasks.decision import (
     FIXED,
     LARGEST,
+    SENSITIVITY,
+    SPECIFICITY,
     Decision,
     fixed_threshold,
     threshold_for,
@@ -29,6 +31,28 @@ class HeldOut(NamedTuple):
     targets: np.ndarray
     patients: np.ndarray  # a number for each image's patient
     description: str
+
+
+def _reached(
+    task: Task, held_out: HeldOut, risks: np.ndarray, cutoffs: dict[str, float]
+) -> dict[str, dict[str, float]]:
+    """See `Decision.reached`. It leaves out a class that all or none of the images have."""
+    from sklearn.metrics import roc_auc_score
+
+    membership, known = task.membership(held_out.targets), task.known(held_out.targets)
+    called = task.membership(task.decide_at(risks, cutoffs))
+    reached = {}
+    for index, name in enumerate(task.classes):
+        ill, well = membership[:, index], known[:, index] & ~membership[:, index]
+        if ill.any() and well.any():
+            reached[name] = {
+                "auc": float(roc_auc_score(ill[ill | well], risks[ill | well, index])),
+                "sensitivity": float(called[ill, index].mean()),
+                "specificity": float(1 - called[well, index].mean()),
+                "patients_positive": len(np.unique(held_out.patients[ill])),
+                "patients_negative": len(np.unique(held_out.patients[well])),
+            }
+    return reached
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,9 +84,11 @@ class Calibration:
         patients = {
             label: len(np.unique(held_out.patients[present])) for label, present in columns.items()
         }
+        cutoffs = task.fit_cutoffs(wanted, risks, held_out.targets)
         decision = dataclasses.replace(
             wanted,
-            cutoffs=task.fit_cutoffs(wanted, risks, held_out.targets),
+            cutoffs=cutoffs,
+            reached=_reached(task, held_out, risks, cutoffs),
             patients=patients,
             fitted_on=held_out.description,
         )
@@ -77,7 +103,12 @@ class Calibration:
         wanted = dataclasses.replace(self.decision, rule=FIXED, aim=fixed_threshold(threshold))
         task.check_decision(wanted)
         cutoffs = dict.fromkeys(task.diseases(wanted.positive), threshold)
-        return dataclasses.replace(self, decision=dataclasses.replace(wanted, cutoffs=cutoffs))
+        reached = {  # the two rates were those of the other threshold
+            name: {key: own[key] for key in own if key not in (SENSITIVITY, SPECIFICITY)}
+            for name, own in wanted.reached.items()
+        }
+        decision = dataclasses.replace(wanted, cutoffs=cutoffs, reached=reached)
+        return dataclasses.replace(self, decision=decision)
 
     def risks(self, task: Task, logits: np.ndarray) -> np.ndarray:
         """Calibrated probabilities (..., classes). Every reported score passes through here."""

@@ -26,6 +26,9 @@ class Decision:
     cutoffs: dict[str, float] = dataclasses.field(default_factory=dict)
     patients: dict[str, int] = dataclasses.field(default_factory=dict)  # fitted on, by class
     fitted_on: str = ""  # the predictions that the risks and the cutoffs were fitted on, in words
+    # What those predictions gave for each class against the rest: "auc", "sensitivity" and
+    # "specificity", with "patients_positive" and "patients_negative". Other sites are held to it.
+    reached: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
 
 
 def fixed_threshold(value: float) -> float:

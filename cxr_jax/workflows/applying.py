@@ -43,9 +43,10 @@ class StoredModel:
             predictor, training = restore(path), None
             description = export_record(folder.path)
         else:
-            predictor, history = restore_run(folder)
-            training = Training(folder.settings(), folder.record(), history)
-            description = describe_run(folder, len(history))
+            trained = restore_run(folder)
+            predictor = trained.predictor
+            training = Training(folder.settings(), folder.record(), trained.history)
+            description = describe_run(folder, trained)
         if threshold is not None:
             task = predictor.spec.task
             predictor.calibration = predictor.calibration.at_threshold(task, threshold)

@@ -1,15 +1,18 @@
 """Scoring a predictor on a set, and writing the results. Training and `evaluate` share it."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from cxr_jax.audit.heat_maps import mask_scores, randomisation
+from cxr_jax.audit.lung_heat import lung_heat
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.refusals import refused_labels
+from cxr_jax.data.subgroups import shareable_groups
+from cxr_jax.evaluation.alarms import alarms_of
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.evaluation.scoring import apply_thresholds, refusal_rates, refusals, score
 from cxr_jax.files import Json, write_json
@@ -50,7 +53,7 @@ def metrics_of(
 ) -> Json:
     """`seen` says whether training saw each image's patient, where that can be known."""
     return {
-        **score(predictions, seen, predictor.calibration.decision, ReportSettings()),
+        **score(predictions, seen, predictor.calibration.decision, report),
         "thresholds": apply_thresholds(predictions, predictor.thresholds),
         "temperature": predictor.calibration.temperature,
         "probes": audit.content["probes"],
@@ -86,11 +89,28 @@ def assess_test_part(
     return Report(metrics, predictions, predictor, test, audit, training)
 
 
+def with_alarms(report: Report, inherited: Sequence[Json] = ()) -> Report:
+    """The report once its metrics are whole. On other data, `inherited` are the model's own alarms."""
+    metrics = dict(report.metrics)
+    if report.predictor.has_heat_maps:
+        metrics["heat_maps"] = {"lung_heat": lung_heat(report.predictor, report.data)}
+    nameable: set[str] = set()
+    if column := metrics.get("by"):
+        nameable = shareable_groups(report.data.examples).get(column, set())
+    metrics["alarms"] = alarms_of(
+        metrics, report.audit.content, inherited=inherited, nameable=nameable
+    )
+    return dataclasses.replace(report, metrics=metrics)
+
+
 def write_results(folder: Path, report: Report) -> Json:
-    """Checks the heat maps, writes every file of the results, and returns the metrics."""
+    """Adds the alarms and the heat-map checks, writes every file, and returns the metrics."""
+    if "alarms" not in report.metrics:
+        report = with_alarms(report)
     metrics = dict(report.metrics)
     if report.predictor.has_heat_maps:
         metrics["heat_maps"] = {
+            **metrics["heat_maps"],
             **mask_scores(report.predictor, report.data),
             "randomisation": randomisation(report.predictor, report.data),
         }

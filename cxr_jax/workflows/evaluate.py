@@ -19,7 +19,13 @@ from cxr_jax.runs.stored_split import write_left_out
 from cxr_jax.settings import ReportSettings
 from cxr_jax.workflows import selecting
 from cxr_jax.workflows.applying import Reading, Source, StoredModel, source_name, unseen_images
-from cxr_jax.workflows.assessing import assess_test_part, metrics_of, predict_set, write_results
+from cxr_jax.workflows.assessing import (
+    assess_test_part,
+    metrics_of,
+    predict_set,
+    with_alarms,
+    write_results,
+)
 from cxr_jax.workflows.reopening import open_part
 
 _REPORT_KEYS = ("report.prevalence", "report.age_bands")
@@ -78,7 +84,8 @@ def _on_other_data(
     }
     if predictor.spec.preprocessing.finds_lungs and not reading.anyway:
         metrics["refused"] = refusals(predictions, refused_labels(data.left_out))
-    return Report(metrics, predictions, predictor, data, audit, model.training)
+    report = Report(metrics, predictions, predictor, data, audit, model.training)
+    return with_alarms(report, model.description.get("alarms", ()))
 
 
 def assess(
@@ -105,7 +112,7 @@ def assess(
         )
     model = StoredModel.open(path, threshold)
     if data is None:
-        report = _on_test_part(model, masks, report_keys)
+        report = with_alarms(_on_test_part(model, masks, report_keys))
     else:
         options = source_options(source_keys, columns)
         reading = Reading(options, label_map or {}, skip_bad, anyway, masks)

@@ -1,0 +1,62 @@
+"""Reasons to distrust a result, each with its evidence and what to do. The gravest come first."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from cxr_jax.evaluation.alarms import collapse, decisions, shortcuts
+from cxr_jax.evaluation.alarms.alarm import Alarm
+from cxr_jax.files import Json
+
+_OF_TRAINING_DATA = ("shortcut", "column_separates_classes")
+
+
+def _as_json(alarms: Iterable[Alarm | None]) -> list[Json]:
+    return [alarm._asdict() for alarm in alarms if alarm]
+
+
+def _of_folds(metrics: Json, nameable: Collection[str]) -> Iterator[Alarm | None]:
+    """Where each fold is another site, one site's failure must not hide in the pooled result."""
+    for number, fold in enumerate(metrics["folds"], 1):
+        place = f"in fold {number}"
+        if fold["name"] in nameable:
+            place = f"where {metrics['by']!r} is {fold['name']!r}"
+        yield collapse.against_held_out(fold, place)
+        yield decisions.one_class(fold, place)
+
+
+def _of_predictions(metrics: Json, nameable: Collection[str]) -> Iterator[Alarm | None]:
+    if metrics.get("by"):
+        yield from _of_folds(metrics, nameable)
+        return
+    if metrics["scored_on"] == "other data":
+        yield collapse.against_own_results(metrics)
+    elif metrics["scored_on"] == "test" and metrics["split"]["ready_made"]:
+        yield collapse.against_held_out(metrics, "on the test part")
+    yield decisions.one_class(metrics)
+
+
+def alarms_of(
+    metrics: Json,
+    audit: Json | None,
+    *,
+    inherited: Sequence[Json] = (),
+    nameable: Collection[str] = (),
+) -> list[Json]:
+    """For the content of a metrics.json, and of the audit of the same set.
+
+    On other data, `inherited` are the model's own alarms: those about its training data still hold.
+    `nameable` are the names of folds that a shared page may show.
+    """
+    subject = "this set" if metrics["scored_on"] == "other data" else "the training data"
+    alarms = list(_of_predictions(metrics, nameable))
+    alarms += [Alarm(**alarm) for alarm in inherited if alarm["kind"] in _OF_TRAINING_DATA]
+    if audit:
+        alarms += shortcuts.from_audit(audit, metrics["focus"], subject)
+    alarms.append(decisions.few_positives(metrics["decision"]))
+    alarms.append(shortcuts.heat_outside_lungs(metrics))
+    return _as_json(alarms)
+
+
+def alarms_without_results(audit: Json | None, focus: str, decision: Json) -> list[Json]:
+    """What can be said of a model that has not been scored."""
+    of_data = shortcuts.from_audit(audit, focus) if audit else []
+    return _as_json([*of_data, decisions.few_positives(decision)])
