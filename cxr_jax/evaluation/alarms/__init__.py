@@ -6,7 +6,7 @@ from cxr_jax.evaluation.alarms import collapse, decisions, shortcuts
 from cxr_jax.evaluation.alarms.alarm import Alarm
 from cxr_jax.files import Json
 
-_OF_TRAINING_DATA = ("shortcut", "column_separates_classes")
+_OF_TRAINING_DATA = (shortcuts.SHORTCUT, shortcuts.CLASS_COLUMN)
 
 
 def _as_json(alarms: Iterable[Alarm | None]) -> list[Json]:
@@ -36,7 +36,7 @@ def _of_predictions(metrics: Json, nameable: Collection[str]) -> Iterator[Alarm 
 
 def alarms_of(
     metrics: Json,
-    audit: Json | None,
+    audit: Json,
     *,
     inherited: Sequence[Json] = (),
     nameable: Collection[str] = (),
@@ -46,11 +46,12 @@ def alarms_of(
     On other data, `inherited` are the model's own alarms: those about its training data still hold.
     `nameable` are the names of folds that a shared page may show.
     """
-    subject = "this set" if metrics["scored_on"] == "other data" else "the training data"
     alarms = list(_of_predictions(metrics, nameable))
-    alarms += [Alarm(**alarm) for alarm in inherited if alarm["kind"] in _OF_TRAINING_DATA]
-    if audit:
-        alarms += shortcuts.from_audit(audit, metrics["focus"], subject)
+    if metrics["scored_on"] == "other data":
+        alarms += [Alarm(**alarm) for alarm in inherited if alarm["kind"] in _OF_TRAINING_DATA]
+        alarms += shortcuts.of_other_data(audit)
+    else:
+        alarms += shortcuts.of_training_data(audit, metrics["focus"])
     alarms.append(decisions.few_positives(metrics["decision"]))
     alarms.append(shortcuts.heat_outside_lungs(metrics))
     return _as_json(alarms)
@@ -58,5 +59,5 @@ def alarms_of(
 
 def alarms_without_results(audit: Json | None, focus: str, decision: Json) -> list[Json]:
     """What can be said of a model that has not been scored."""
-    of_data = shortcuts.from_audit(audit, focus) if audit else []
+    of_data = shortcuts.of_training_data(audit, focus) if audit else []
     return _as_json([*of_data, decisions.few_positives(decision)])

@@ -15,7 +15,7 @@ _RATES = ("sensitivity", "specificity")
 
 _RANKING_ADVICE = (
     "The model ranks these images much worse, which no threshold mends. Check that the labels mean "
-    "the same, and train on several sites or with the `best` recipe, which sees only the lungs."
+    "the same, and train on several sites, with a model that sees only the lungs or the chest."
 )
 _THRESHOLD_ADVICE = (
     "The threshold does not suit this site. Set it on a labelled sample from there with "

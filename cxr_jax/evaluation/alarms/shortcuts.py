@@ -1,33 +1,61 @@
 """Signs that a model may have learnt something other than the disease."""
 
+from collections.abc import Collection, Iterator
+
 from cxr_jax.evaluation.alarms.alarm import Alarm, in_brief
 from cxr_jax.files import Json
 
 _FEWEST_MAPS = 10
 _LEAST_HEAT_GAIN = 0.05  # of the way from chance to all of the heat
+_BLATANT = 0.5  # of the way from chance to perfect
 
-_FROM_FINDINGS = {
-    "shortcut": ("A shortcut gives the label away in {}", ("border_probe", "metadata_probe")),
-    "column_separates_classes": ("A column separates the classes in {}", ("confound",)),
-    "column_separates_parts": ("A column separates the parts of the split", ("parts_differ",)),
-}
+SHORTCUT, CLASS_COLUMN = "shortcut", "column_separates_classes"
+_BLIND_PROBES = ("border", "metadata")
+_PROBE_FINDINGS = [f"{name}_probe" for name in _BLIND_PROBES]
 _LUNGS_ONLY_ADVICE = (
     "This model sees only the lungs, but what marks a border or a file often marks them too. Trust "
-    "a result from another site over one on these images."
+    "a result from another site over one on its own data."
+)
+_OTHER_DATA_ADVICE = (
+    "The classes of this set differ in more than the disease, which may flatter or harm the result. "
+    "Confirm it on a set whose classes were acquired alike."
 )
 
 
-def from_audit(audit: Json, focus: str, subject: str = "the training data") -> list[Alarm]:
-    """The gravest of an audit's findings. `subject` says what was audited."""
-    alarms = []
-    for kind, (title, sources) in _FROM_FINDINGS.items():
-        found = [f for f in audit["findings"] if f["kind"] in sources and f["severity"] == "high"]
-        if found:
-            evidence = in_brief([finding["text"] for finding in found])
-            is_blinkered = kind == "shortcut" and focus == "lungs"
-            advice = _LUNGS_ONLY_ADVICE if is_blinkered else found[0]["advice"]
-            alarms.append(Alarm(kind, title.format(subject), evidence, advice))
-    return alarms
+def _from_findings(
+    audit: Json, sources: Collection[str], kind: str, title: str, advice: str = ""
+) -> Alarm | None:
+    """The audit's gravest findings of the kinds in `sources`, by default with their own advice."""
+    found = [f for f in audit["findings"] if f["kind"] in sources and f["severity"] == "high"]
+    if not found:
+        return None
+    evidence = in_brief([finding["text"] for finding in found])
+    return Alarm(kind, title, evidence, advice or found[0]["advice"])
+
+
+def of_training_data(audit: Json, focus: str) -> Iterator[Alarm | None]:
+    advice = _LUNGS_ONLY_ADVICE if focus == "lungs" else ""
+    title = "A shortcut gives the label away in the training data"
+    yield _from_findings(audit, _PROBE_FINDINGS, SHORTCUT, title, advice)
+    title = "A column separates the classes in the training data"
+    yield _from_findings(audit, ["confound"], CLASS_COLUMN, title)
+    title = "A column separates the parts of the split"
+    yield _from_findings(audit, ["parts_differ"], "column_separates_parts", title)
+
+
+def _is_blatant(probe: Json) -> bool:
+    if not probe["alarm"]:
+        return False
+    return probe["balanced_accuracy"] - probe["chance"] > _BLATANT * (1 - probe["chance"])
+
+
+def of_other_data(audit: Json) -> Iterator[Alarm | None]:
+    """The model did not learn from this set, so a mild shortcut in it is left to the audit."""
+    if any(_is_blatant(audit["probes"][name]) for name in _BLIND_PROBES):
+        title = "A shortcut gives the label away in this set"
+        yield _from_findings(audit, _PROBE_FINDINGS, SHORTCUT, title, _OTHER_DATA_ADVICE)
+    title = "A column separates the classes in this set"
+    yield _from_findings(audit, ["confound"], CLASS_COLUMN, title, _OTHER_DATA_ADVICE)
 
 
 def heat_outside_lungs(metrics: Json) -> Alarm | None:
