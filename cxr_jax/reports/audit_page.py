@@ -42,7 +42,7 @@ def audit_section(audit: Audit) -> Json:
         "findings": content["findings"],
         "protocol": content["protocol"],
         "probes": {PROBE_NAMES[name]: probe for name, probe in content["probes"].items()},
-        "classes": list(content["data"]["counts"]),
+        "classes": content.get("classes") or list(content["data"]["counts"]),
         "columns": under_shareable_names(counts, audit.examples),
         "pairs": _shown_pairs(audit),
         "pair_count": len(content["duplicates"]["pairs"]),

@@ -1,54 +1,23 @@
 """Plots. Each draws on axes that it is given, so that the report and the papers' figures share them."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from cxr_jax.evaluation.intervals import percentile_interval, resample
+from cxr_jax.evaluation.curves import roc_band, roc_curve
 from cxr_jax.evaluation.predictions import Predictions
-from cxr_jax.files import Json, replacing
-from cxr_jax.metrics.ranking import counts_by_score, roc_auc
-from cxr_jax.outputs import SOFTWARE
-from cxr_jax.reports.fonts import drawn_names, font_for
+from cxr_jax.files import Json
+from cxr_jax.metrics import ranking
+from cxr_jax.metrics.sample import Cases
+from cxr_jax.reports.fonts import drawn_names
+from cxr_jax.reports.numbers import decimal, span
+from cxr_jax.reports.sheets import figure
 from cxr_jax.runs.folder import History
 
-_STYLE: Any = {
-    "text.parse_math": False,  # a label may hold dollar signs
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "legend.fontsize": 8,
-}
-_FORMATS = {"png": {"Software": SOFTWARE}, "svg": {"Creator": SOFTWARE}}
-_FALSE_POSITIVE_GRID = np.linspace(0, 1, 101)
-_BAND_RESAMPLES = 200
-
-
-@contextlib.contextmanager
-def figure(
-    path: Path, rows: int = 1, columns: int = 1, panel: tuple[float, float] = (4.2, 3.4)
-) -> Iterator[Any]:
-    """Axes (rows, columns), saved on leaving as `path` with the suffixes .png and .svg."""
-    with matplotlib.rc_context(_STYLE):
-        sheet = Figure((panel[0] * columns, panel[1] * rows), layout="constrained")
-        yield sheet.subplots(rows, columns, squeeze=False)
-        for text in sheet.findobj(Text):
-            if not text.get_text().isascii() and (font := font_for(text.get_text())):
-                text.set_fontfamily(font.name)
-        for suffix, metadata in _FORMATS.items():
-            with replacing(path.with_name(f"{path.name}.{suffix}")) as scratch:
-                sheet.savefig(scratch, format=suffix, dpi=150, metadata=metadata)
-            sheet.set_layout_engine("none")  # laying it out again would take as long as drawing
+__all__ = ["Axes", "figure"]
 
 
 def legend_entry(text: str) -> str:
@@ -56,91 +25,54 @@ def legend_entry(text: str) -> str:
 
 
 def draw_history(axes: Sequence[Axes], history: History, title: str = "") -> None:
+    """Findings go by their mean AUC, as getting all of an image's right at once says little."""
+    score = ("auc", "Mean AUC") if "validation_auc" in history[0] else ("accuracy", "Accuracy")
     epochs = [row["epoch"] for row in history]
-    for ax, measure in zip(axes, ("accuracy", "loss"), strict=True):
-        for part in ("train", "validation"):
-            ax.plot(epochs, [row[f"{part}_{measure}"] for row in history], ".-", label=part)
-        ax.set(xlabel="Epoch", ylabel=measure.capitalize(), title=title)
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        ax.legend()
+    for ax, (measure, name) in zip(axes, (score, ("loss", "Loss")), strict=True):
+        for part, colour in (("train", "C0"), ("validation", "C1")):
+            values = [row.get(f"{part}_{measure}", np.nan) for row in history]
+            if not np.isnan(np.array(values, float)).all():
+                ax.plot(epochs, values, ".-", color=colour, label=part)
+        ax.set(xlabel="Epoch", ylabel=name, title=title)
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        ax.legend(loc="upper right" if measure == "loss" else "lower right")
 
 
-def draw_confusion(ax: Axes, metrics: Json, title: str = "") -> None:
+def draw_confusion(
+    ax: Axes, metrics: Json, title: str = "", drawn: Mapping[str, str] | None = None
+) -> None:
     counts = np.array(metrics["confusion_matrix"])
-    names = list(drawn_names(metrics["classes"]).values())
+    names = list((drawn or drawn_names(metrics["classes"])).values())
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
-    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    edges = np.arange(len(names) + 1) - 0.5
+    ax.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts):
         colour = "white" if shares[row, column] > 0.55 else "black"
         ax.text(column, row, str(count), ha="center", va="center", color=colour)
-    ax.set_xticks(range(len(names)), names, rotation=30, ha="right")
+    ax.set_xticks(range(len(names)), names, rotation=30, ha="right", rotation_mode="anchor")
     ax.set_yticks(range(len(names)), names)
-    ax.set(xlabel="Predicted", ylabel="True", title=title)
+    ax.set(xlabel="Predicted", ylabel="True", title=title, aspect="equal", ylim=edges[[-1, 0]])
 
 
-def _roc(
-    positive: np.ndarray, scores: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """False and true positive rates, from the origin."""
-    positives, negatives = counts_by_score(positive, scores, weights)
-    hits = np.concatenate([[0], positives.cumsum()])
-    false_alarms = np.concatenate([[0], negatives.cumsum()])
-    return false_alarms / max(false_alarms[-1], 1), hits / max(hits[-1], 1)
-
-
-def _roc_band(positive: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The lower and upper curve of a 95% band, from resampling patients."""
-
-    def curves(weights: np.ndarray) -> dict[str, np.ndarray]:
-        usable = weights[(weights @ positive > 0) & (weights @ ~positive > 0)]
-        drawn = [np.interp(_FALSE_POSITIVE_GRID, *_roc(positive, scores, row)) for row in usable]
-        return {"curve": np.reshape(drawn, (-1, len(_FALSE_POSITIVE_GRID)))}
-
-    return np.quantile(resample(curves, groups, _BAND_RESAMPLES)["curve"], [0.025, 0.975], axis=0)
+def draw_roc_curve(ax: Axes, cases: Cases, label: str) -> Any:
+    """The curve in its 95% band. Returns its colour."""
+    curve, band = roc_curve(cases), roc_band(cases)
+    (line,) = ax.plot(curve.false_positive_rate, curve.sensitivity, label=label)
+    ax.fill_between(*band, color=line.get_color(), alpha=0.15, lw=0)
+    ax.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    return line.get_color()
 
 
 def draw_roc(ax: Axes, predictions: Predictions, target: int, name: str) -> None:
-    """One class against the rest."""
-    positive = predictions.membership[:, target]
-    scores = predictions.probabilities[:, target]
-    if positive.all() or not positive.any():
+    """One class against the rest, with its AUC in the legend."""
+    cases = predictions.sample.cases(target)
+    if not cases.has_both_kinds:
         return
-    ones = np.ones(len(scores))
-    label = f"{name}: {float(roc_auc(positive, scores, ones)):.3f}"
-    aucs = resample(lambda weights: {"auc": roc_auc(positive, scores, weights)}, predictions.groups)
-    interval = percentile_interval(aucs["auc"])
-    if interval and interval[0] < 1:
-        label += f" ({interval[0]:.3f} to {interval[1]:.3f})"
-    (line,) = ax.plot(*_roc(positive, scores, ones), label=legend_entry(label))
-    low, high = _roc_band(positive, scores, predictions.groups)
-    ax.fill_between(_FALSE_POSITIVE_GRID, low, high, color=line.get_color(), alpha=0.12, lw=0)
-    ax.set(xlabel="1 − specificity", ylabel="Sensitivity")
+    auc = ranking.auc(cases)
+    label = f"{name}: {decimal(auc.value)} ({span(auc.interval, decimal)})"
+    draw_roc_curve(ax, cases, legend_entry(label))
     ax.legend(title="AUC (95% interval)", loc="lower right")
-
-
-def draw_precision_recall(ax: Axes, predictions: Predictions) -> None:
-    for target, name in enumerate(drawn_names(predictions.task.classes).values()):
-        positive = predictions.membership[:, target]
-        if not positive.any():
-            continue
-        scores = predictions.probabilities[:, target]
-        hits, misses = counts_by_score(positive, scores, np.ones(len(scores)))
-        precision = hits.cumsum() / (hits + misses).cumsum()
-        recall = hits.cumsum() / hits.sum()
-        label = legend_entry(f"{name}: {precision @ hits / hits.sum():.3f}")
-        ax.step([0, *recall], [precision[0], *precision], where="pre", label=label)
-    ax.set(xlabel="Recall", ylabel="Precision", ylim=(0, 1.03))
-    ax.legend(title="Average precision", loc="lower left")
-
-
-def draw_reliability(ax: Axes, calibration: Json) -> None:
-    points = [(row["confidence"], row["accuracy"]) for row in calibration["bins"]]
-    ax.plot([0, 1], [0, 1], ":", color="grey")
-    ax.plot(*zip(*points, strict=True), "o-")
-    for row, point in zip(calibration["bins"], points, strict=True):
-        ax.annotate(str(row["n"]), point, (0, 6), textcoords="offset points", ha="center", size=7)
-    ax.set(xlabel="Confidence (points show their image counts)", ylabel="Accuracy")
-    ax.set(xlim=(0, 1.03), ylim=(-0.03, 1.08))
 
 
 def draw_picture(ax: Axes, pixels: np.ndarray, title: str) -> None:

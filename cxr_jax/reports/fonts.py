@@ -30,6 +30,7 @@ def drawn_names(classes: Sequence[str]) -> dict[str, str]:
     """What figures call each class."""
     names = {}
     for number, label in enumerate(classes, start=1):
-        short = label if len(label) <= _LONGEST_NAME else f"{label[: _LONGEST_NAME - 1]}…"
+        line = " ".join(label.split())  # some kinds of space are illegal in an SVG
+        short = line if len(line) <= _LONGEST_NAME else f"{line[: _LONGEST_NAME - 1]}…"
         names[label] = short if font_for(f"{short}: (0.0)") else f"class {number}"
     return names

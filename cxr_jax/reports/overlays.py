@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 from cxr_jax.inference.explanation import Explanation
 from cxr_jax.preprocess.resizing import fitted_shape, resize
 from cxr_jax.reports.fonts import font_for
+from cxr_jax.reports.numbers import percent
 
 COLOURS = matplotlib.colormaps["inferno"]
 TITLES = {
@@ -28,7 +29,8 @@ def overlay(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
 def _panels(explanation: Explanation, class_name: str) -> dict[str, np.ndarray]:
     shape = fitted_shape(explanation.image.shape, _LONGEST_PANEL_SIDE)
     image = resize(explanation.image, shape)
-    panels = {f"p = {explanation.probability:.2f}: {class_name}": image}
+    verdict = "called" if explanation.called else "not called"
+    panels = {f"{class_name}: {percent(explanation.probability)} likely, {verdict}": image}
     for name in explanation.names:
         title = "Evidence" if explanation.is_evidence else TITLES[name]
         if name == "gradcam" and "attention" in explanation.names:

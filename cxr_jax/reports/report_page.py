@@ -1,27 +1,39 @@
 """report.html and its figures."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
 
 from cxr_jax.config import command_for
 from cxr_jax.data.dataset import Dataset
+from cxr_jax.evaluation.headline import headline_of
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.files import Json
 from cxr_jax.inference.predictor import Predictor
-from cxr_jax.metrics import SINGLE_LABEL_METRICS
-from cxr_jax.preprocess.resizing import resize
-from cxr_jax.reports import figures
+from cxr_jax.reports import curves, figures, gallery, results, summary
 from cxr_jax.reports.audit_page import Audit, audit_section
-from cxr_jax.reports.fonts import drawn_names
+from cxr_jax.reports.cohort import cohort_table
+from cxr_jax.reports.decisions import describe_decision
+from cxr_jax.reports.diseases import (
+    Disease,
+    class_titles,
+    diseases_of,
+    drawn_titles,
+    has_one_threshold,
+)
+from cxr_jax.reports.flow import Flow, draw_flow, flow_of
 from cxr_jax.reports.methods import Training, methods
-from cxr_jax.reports.overlays import overlay
-from cxr_jax.reports.pages import data_uri, embed, under_shareable_names, write_pages
-from cxr_jax.reports.summary import opening_lines
+from cxr_jax.reports.pages import data_uri, script_named, under_shareable_names, write_pages
+from cxr_jax.reports.sheets import Margins, panels
+from cxr_jax.reports.slider import slider_data
+from cxr_jax.reports.tables import cell_of
 
-_MISTAKES_SHOWN = 8
-_VIEWS_SHOWN = 6
+_TITLES = {
+    "test": "Internal test",
+    "cross-validation": "Cross-validation",
+    "other data": "Evaluation on other data",
+}
+_INCHES_PER_CHARACTER = 0.08
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,91 +46,108 @@ class Report:
     training: Training | None  # None for an export
 
 
-def _mistakes(report: Report) -> list[Json]:
-    predictions, predictor = report.predictions, report.predictor
-    confidence = predictions.probabilities.max(-1)
-    wrong = np.flatnonzero(~predictions.correct)
-    worst = wrong[np.argsort(-confidence[wrong], kind="stable")][:_MISTAKES_SHOWN]
-    views = [report.data.view(row).alone() for row in worst.tolist()]
-    mistakes = [
-        {
-            "row": row + 1,
-            "label": predictions.examples[row].label,
-            "prediction": predictions.task.label_of(predictions.decisions[row]),
-            "probability": confidence[row],
-            "images": [embed(view.pixels)],
-            "empty": False,
-        }
-        for row, view in zip(worst.tolist(), views, strict=True)
-    ]
-    if predictor.has_heat_maps:
-        explanations = predictor.explain_views(views)
-        for mistake, explanation in zip(mistakes, explanations, strict=True):
-            heat_map = overlay(explanation.image, explanation.maps["gradcam"])
-            mistake["images"].append(embed(heat_map))
-            mistake["empty"] = "gradcam" in explanation.empty
-    return mistakes
+def _draw_confusion(path: Path, metrics: Json) -> None:
+    drawn = drawn_titles(metrics)
+    name_width = _INCHES_PER_CHARACTER * max(map(len, drawn.values()))
+    side = max(1.8, 0.5 * len(drawn))
+    margins = Margins(left=0.45 + name_width, bottom=0.55 + name_width / 2)
+    with panels(path, 1, 1, (side, side), margins) as (ax,):
+        figures.draw_confusion(ax, metrics, drawn=drawn)
 
 
-def _lung_finding(data: Dataset) -> dict[str, list[Json]]:
-    """What the model saw of a few images, and of those on which the lung finder was least sure."""
-    if not data.store.preprocessing.finds_lungs:
-        return {}
-    confidence = np.array([view.confidence for view in data.placed_views()])
-    count = min(len(data), _VIEWS_SHOWN)
-    galleries = {
-        "Spread over the set": np.linspace(0, len(data) - 1, count).astype(int),
-        "Where the lung finder was least sure": np.argsort(confidence, kind="stable")[:count],
+def _figures(
+    folder: Path, report: Report, diseases: Sequence[Disease], flow: Flow
+) -> dict[str, str]:
+    """Draws those that suit this result, and gives each one's SVG for the page."""
+    metrics = report.metrics
+    draw_flow(folder / "flow", flow)
+    if report.predictions.task.exclusive:
+        _draw_confusion(folder / "confusion", metrics)
+    plots: dict[str, curves.Plot] = {"roc": curves.roc, "reliability": curves.reliability}
+    if curves.is_overlaid(diseases):
+        plots["precision_recall"] = curves.precision_recall
+    if _has_thresholds(metrics):
+        plots["decision_curve"] = curves.decision_curve
+    if drawable := [disease for disease in diseases if disease.cases.has_both_kinds]:
+        for name, plot in plots.items():
+            curves.draw_curves(folder / name, plot, drawable)
+    if report.training and metrics["scored_on"] == "test":
+        with panels(folder / "curves", 2, 2, (2.9, 1.7), Margins(left=0.72)) as axes:
+            figures.draw_history(axes, report.training.history)
+    return {path.stem: data_uri(path.read_bytes(), "svg+xml") for path in folder.glob("*.svg")}
+
+
+def _has_thresholds(metrics: Json) -> bool:
+    """No threshold can choose among three classes or more."""
+    return "operating_point" in metrics or "per_finding" in metrics
+
+
+def _opening(metrics: Json) -> Json:
+    return {
+        "title": _TITLES[metrics["scored_on"]],
+        "alarms": metrics.get("alarms", []),
+        "scored": summary.describe_scored(metrics),
+        "headline": [(figure.title, cell_of(figure)) for figure in headline_of(metrics)],
+        "internal": summary.describe_internal(metrics),
+        "decision": describe_decision(metrics),
+        "notes": summary.notes(metrics, shared=True),
     }
 
-    def shown(row: int) -> Json:
-        view = data.view(row)
-        whole = resize(data.thumbnails[row], view.pixels.shape)
-        seen = view.map_back(np.ones((1, 1), np.float32), whole.shape)
-        images = [embed(overlay(whole, 0.3 * seen)), embed(view.pixels)]
-        return {
-            "row": row + 1,
-            "label": data.labels[row],
-            "confidence": view.confidence,
-            "images": images,
-        }
 
-    return {title: [shown(row) for row in rows.tolist()] for title, rows in galleries.items()}
+def _tables(report: Report) -> Json:
+    metrics = report.metrics
+    groups = under_shareable_names(metrics["subgroups"], report.data.examples, metrics["age_bands"])
+    return {
+        "main": results.main_table(metrics),
+        "diseases": results.disease_table(metrics),
+        "internal": results.internal_table(metrics),
+        "further": results.further_tables(metrics),
+        "folds": results.fold_table(metrics, shared=True),
+        "subgroups": results.subgroup_tables(groups),
+        "cohort": cohort_table(metrics, report.predictions, report.audit.examples),
+    }
 
 
-def _figures(folder: Path, report: Report) -> dict[str, str]:
-    with figures.figure(folder / "confusion") as axes:
-        figures.draw_confusion(axes[0, 0], report.metrics)
-    with figures.figure(folder / "roc") as axes:
-        for target, name in enumerate(drawn_names(report.predictor.classes).values()):
-            figures.draw_roc(axes[0, 0], report.predictions, target, name)
-    with figures.figure(folder / "precision_recall") as axes:
-        figures.draw_precision_recall(axes[0, 0], report.predictions)
-    with figures.figure(folder / "reliability") as axes:
-        figures.draw_reliability(axes[0, 0], report.metrics["calibration"])
-    if report.training:
-        with figures.figure(folder / "curves", columns=2, panel=(4.2, 2.8)) as axes:
-            figures.draw_history(axes[0], report.training.history)
-    return {path.stem: data_uri(path.read_bytes(), "png") for path in folder.glob("*.png")}
+def _with_label_meanings(report: Report) -> Report:
+    """An outside set says how it was read. A run's own was read by its settings."""
+    if "labels" in report.metrics or not report.training:
+        return report
+    options = report.training.settings.data
+    labels = {"blank": options.blank, "uncertain": options.uncertain}
+    return dataclasses.replace(report, metrics={**report.metrics, "labels": labels})
 
 
 def write_report(folder: Path, report: Report) -> None:
-    metrics, training = report.metrics, report.training
+    report = _with_label_meanings(report)
+    metrics, predictor, training = report.metrics, report.predictor, report.training
+    diseases = diseases_of(metrics, report.predictions)
+    flow = flow_of(metrics)
+    sliders = []
+    if _has_thresholds(metrics):
+        labelled = [disease for disease in diseases if len(disease.rows)]
+        sliders = [slider_data(disease, has_one_threshold(metrics)) for disease in labelled]
+        cases = gallery.disease_cases(labelled)
+    else:
+        cases = gallery.class_cases(report.predictions)
     write_pages(
         folder,
         "report",
-        metrics={
-            name: value for name, value in metrics.items() if name not in ("data", "subgroups")
-        },
-        titles={name: metric.title for name, metric in SINGLE_LABEL_METRICS.items()},
-        drawn_names=drawn_names(report.predictor.classes),
-        opening=opening_lines(metrics, shared=True),
-        figures=_figures(folder / "figures", report),
-        subgroups=under_shareable_names(metrics["subgroups"], report.data.examples),
-        mistakes=_mistakes(report),
-        lung_finding=_lung_finding(report.data),
+        model=metrics["model"],
+        by=metrics.get("by"),
+        opening=_opening(metrics),
+        tables=_tables(report),
+        figures=_figures(folder / "figures", report, diseases, flow),
+        overlaid=curves.is_overlaid(diseases),
+        class_titles=class_titles(metrics),
+        drawn_titles=drawn_titles(metrics),
+        flow=flow.describe(),
+        sliders=sliders,
+        script=sliders and script_named("slider.js"),
+        cases=gallery.case_gallery(cases, report.data, predictor),
+        lung_finding=gallery.lung_gallery(report.data),
+        refused=metrics.get("refused"),
+        heat_maps=metrics.get("heat_maps"),
         audit=audit_section(report.audit),
-        methods=training and methods(training, metrics),
+        methods=methods(metrics, predictor.spec, predictor.calibration, training),
         command=training and command_for(training.settings, with_paths=False),
-        sensitivity=training and training.settings.report.sensitivity,
     )

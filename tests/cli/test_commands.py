@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -58,7 +59,7 @@ def test_training_needs_no_tensorflow_and_gives_the_same_run(manifest, run, tmp_
             prelude="import sys; sys.modules['tensorflow'] = None",
         )
     )
-    assert out.startswith("Accuracy")
+    assert re.search(r"(?m)^Mean AUC \d", out)
     assert "synthetic" in out
     assert_identical_runs(tmp_path / "run", run)
 

@@ -1,0 +1,96 @@
+"""A model's one decision in words: what counts as the disease, and how it is called."""
+
+from cxr_jax.files import Json
+from cxr_jax.reports.diseases import class_titles, has_one_threshold
+from cxr_jax.reports.numbers import listed, percent, risk
+from cxr_jax.tasks.decision import BALANCED, FIXED, LARGEST, SENSITIVITY, SPECIFICITY
+
+_WHY_THE_DISEASE = {
+    "config": "{} is the disease, as report.positive says.",
+    "names": "{} is the disease, by the classes' names.",
+    "assumed": (
+        "{} is assumed to be the disease, as the classes' names leave a doubt. "
+        "If it is not, set report.positive."
+    ),
+}
+_LABEL_MEANINGS = {
+    "absent": "counts as absent",
+    "present": "counts as present",
+    "uncertain": "counts as uncertain",
+    "ignore": "is left out of that finding's training and figures",
+}
+
+
+def _disease(metrics: Json) -> str:
+    disease = class_titles(metrics)[metrics["operating_point"]["positive"]]
+    return _WHY_THE_DISEASE[metrics["decision"]["positive_source"]].format(disease)
+
+
+def _call(metrics: Json) -> str:
+    rule = metrics["decision"]["rule"]
+    point = metrics.get("operating_point")
+    if "per_finding" in metrics:
+        return "Each finding is called from its own threshold of risk up."
+    if not point and rule == LARGEST:
+        return "The class with the largest probability is called."
+    if not point:
+        return (
+            "Each class's probability is divided by its prevalence, and the largest is called. "
+            "This aims at the best mean sensitivity."
+        )
+    disease = class_titles(metrics)[point["positive"]]
+    if has_one_threshold(metrics):
+        return f"An image is called {disease} from a risk of {risk(point['threshold'])} up."
+    thresholds = [fold["threshold"] for fold in metrics["folds"]]
+    final = metrics["decision"]["cutoffs"][point["positive"]]
+    return (
+        f"Each fold calls {disease} from a risk of its own up: {risk(min(thresholds))} to "
+        f"{risk(max(thresholds))}. The final model's is {risk(final)}."
+    )
+
+
+def _aim(decision: Json) -> str:
+    aims = {
+        BALANCED: "aims at the best mean of sensitivity and specificity",
+        SENSITIVITY: f"aims at {percent(decision['aim'])} sensitivity",
+        SPECIFICITY: f"aims at {percent(decision['aim'])} specificity",
+        LARGEST: "takes the likelier answer, whatever a miss costs",
+        FIXED: "was given by the user",
+    }
+    return f"The threshold {aims[decision['rule']]}."
+
+
+def _evidence(metrics: Json) -> str:
+    decision = metrics["decision"]
+    if decision["rule"] in (LARGEST, FIXED) or not decision["fitted_on"]:
+        return ""
+    if "folds" in metrics:
+        return "It was set for each fold without that fold's images."
+    sentence = f"It was set on {decision['fitted_on']}"
+    if "per_finding" in metrics or not decision["patients"]:
+        return f"{sentence}."
+    titles = class_titles(metrics)
+    counts = [f"{count:,} {titles[name]}" for name, count in sorted(decision["patients"].items())]
+    return f"{sentence} (patients: {listed(counts)})."
+
+
+def describe_decision(metrics: Json, *, for_paper: bool = False) -> str:
+    """Empty for results from before decisions were stored. A paper needs no word of config keys."""
+    if "decision" not in metrics:
+        return ""
+    decision, point = metrics["decision"], metrics.get("operating_point")
+    sentences = [
+        point and not for_paper and _disease(metrics),
+        _call(metrics),
+        (point or "per_finding" in metrics) and _aim(decision),
+        _evidence(metrics),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def describe_labels(blank: str, uncertain: str) -> str:
+    """What the keys data.blank and data.uncertain made of a table of findings."""
+    return (
+        f"A blank label {_LABEL_MEANINGS[blank]}, and an uncertain one "
+        f"{_LABEL_MEANINGS[uncertain]}."
+    )
