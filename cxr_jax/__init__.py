@@ -14,7 +14,7 @@ _HOMES = {
     "compare_runs": "workflows.compare",
     "create_model": "models.registry",
     "evaluate": "workflows.evaluate",
-    "export": "inference.exporting",
+    "export": "workflows.export",
     "load_config": "config",
     "lung_mask": "workflows.segment",
     "make_config": "config",

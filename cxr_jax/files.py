@@ -12,8 +12,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-import platformdirs
-
 from cxr_jax.errors import UserError
 
 PathLike = str | os.PathLike[str]
@@ -36,6 +34,8 @@ def absolute(path: PathLike) -> Path:
 
 
 def cache_root() -> Path:
+    import platformdirs  # a LiteRT export runs this module without it
+
     return absolute(os.environ.get("CXR_JAX_CACHE") or platformdirs.user_cache_dir("cxr-jax"))
 
 

@@ -1,12 +1,8 @@
 """The `cxr-jax` command. Each module adds its arguments, and imports the library only to run."""
 
 import argparse
-import io
-import logging
-import os
 import runpy
 import sys
-import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -22,11 +18,12 @@ from cxr_jax.cli import (
     predict,
     prepare,
     reproduce,
+    running,
     segment,
     train,
 )
 from cxr_jax.cli.options import split_overrides
-from cxr_jax.errors import Interrupted, UserError
+from cxr_jax.errors import UserError
 
 _COMMANDS = (
     train,
@@ -60,42 +57,22 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _log_to_stderr() -> None:
-    logger = logging.getLogger("cxr_jax")
-    logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
-    logger.setLevel(logging.INFO)
-    for name in ("absl", "asyncio"):  # Orbax logs through these what it then raises
-        logging.getLogger(name).setLevel(logging.CRITICAL)
-    # These quote header values, which may be private, or warn of a size that is within our limit.
-    warnings.filterwarnings("ignore", module=r"pydicom|PIL")
+def _run(argv: Sequence[str]) -> int | None:
+    rest, overrides = split_overrides(argv)
+    arguments = _parser().parse_args(rest)
+    if overrides and "overrides" not in arguments:
+        raise UserError(
+            f"This command takes no config keys, such as --config.{next(iter(overrides))}."
+        )
+    arguments.overrides = overrides
+    for plugin in getattr(arguments, "plugin", None) or ():
+        runpy.run_path(plugin)
+    return arguments.run(arguments)
 
 
 def execute(argv: Sequence[str]) -> int:
     """Runs one command and returns its exit status."""
-    _log_to_stderr()
-    try:
-        rest, overrides = split_overrides(argv)
-        arguments = _parser().parse_args(rest)
-        if overrides and "overrides" not in arguments:
-            raise UserError(
-                f"This command takes no config keys, such as --config.{next(iter(overrides))}."
-            )
-        arguments.overrides = overrides
-        for plugin in getattr(arguments, "plugin", None) or ():
-            runpy.run_path(plugin)
-        return arguments.run(arguments) or 0
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except (Exception, KeyboardInterrupt) as error:
-        # A library may turn a Ctrl-C into an error of its own.
-        if isinstance(error, KeyboardInterrupt) or interrupts.pressed.is_set():
-            print(error if isinstance(error, Interrupted) else "Interrupted.", file=sys.stderr)
-            return interrupts.INTERRUPTED
-        if not isinstance(error, UserError | OSError):
-            raise
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+    return running.exit_status_of(lambda: _run(argv))
 
 
 def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
@@ -109,8 +86,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     from cxr_jax.process import tune_process
 
     sys.unraisablehook = _report_unraisable
-    if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 in any locale, like our files
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    running.print_results_in_utf8()
     try:
         tune_process()
     except OSError as error:

@@ -28,3 +28,9 @@ def network_input(thumbnail: np.ndarray) -> np.ndarray:
     contrast = uniform_filter(np.abs(detail), _NEIGHBOURHOOD)
     local = detail / (contrast + _CONTRAST_FLOOR)
     return np.stack([overall, local], axis=-1)
+
+
+def mirrored_pair(thumbnail: np.ndarray) -> np.ndarray:
+    """The input for a picture and for its mirror image, of `PAIR_SHAPE`."""
+    inputs = network_input(thumbnail)
+    return np.stack([inputs, inputs[:, ::-1]])

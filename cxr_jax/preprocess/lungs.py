@@ -10,7 +10,7 @@ from PIL import Image
 
 from cxr_jax.preprocess.filters import maximum_filter
 from cxr_jax.preprocess.frontal import BLANK, Kind, name_problem
-from cxr_jax.preprocess.lung_input import SIDE, LungNetwork, network_input
+from cxr_jax.preprocess.lung_input import SIDE, LungNetwork, mirrored_pair
 from cxr_jax.preprocess.regions import holes_in, label_regions
 
 _SAMPLES_PER_PIXEL = 4  # along each side of a thumbnail's pixel; more would only cost time
@@ -92,8 +92,7 @@ def _look(thumbnail: np.ndarray, network: LungNetwork) -> tuple[np.ndarray, np.n
     The picture and its mirror image are averaged, which steadies both answers and treats a
     mirrored film as its original.
     """
-    inputs = network_input(thumbnail)
-    lung_logits, kind_logits = network(np.stack([inputs, inputs[:, ::-1]]))
+    lung_logits, kind_logits = network(mirrored_pair(thumbnail))
     mean_logits = (lung_logits[0] + lung_logits[1, :, ::-1]) / 2
     return _sigmoid(mean_logits + _LUNG_BIAS), _softmax(kind_logits.mean(axis=0))
 

@@ -1,15 +1,25 @@
-"""A pydicom plugin that decodes JPEG, JPEG-LS and JPEG 2000 frames with imagecodecs."""
+"""A pydicom plugin that decodes JPEG, JPEG-LS and JPEG 2000 frames with imagecodecs.
+
+Where only a LiteRT export is installed, Pillow stands in for it as far as it can.
+"""
 
 import functools
+import io
 
-import imagecodecs
 import numpy as np
+from PIL import Image
 from pydicom import uid
 from pydicom.pixels import get_decoder
 from pydicom.pixels.decoders.base import DecodeRunner
+from pydicom.pixels.utils import get_j2k_parameters
 
 from cxr_jax.data.decode import jpeg
 from cxr_jax.errors import BadImage
+
+try:
+    import imagecodecs
+except ModuleNotFoundError:
+    imagecodecs = None  # type: ignore[assignment]
 
 PLUGIN = "cxr-jax"
 SYNTAXES = (
@@ -24,6 +34,7 @@ SYNTAXES = (
     uid.HTJ2KLosslessRPCL,
     uid.HTJ2K,
 )
+_PILLOW_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEG2000Lossless, uid.JPEG2000)
 
 
 def is_available(syntax: str) -> bool:
@@ -31,7 +42,33 @@ def is_available(syntax: str) -> bool:
     return syntax in SYNTAXES
 
 
+def check_installed(syntax: str, samples: int, bits: int) -> None:
+    """Refuses a frame that only imagecodecs can decode, if that is missing."""
+    suits_pillow = syntax in _PILLOW_SYNTAXES and samples == 1 and bits <= 16
+    if imagecodecs is None and syntax in SYNTAXES and not suits_pillow:
+        raise BadImage("is a compressed DICOM file; to read it, run: pip install imagecodecs")
+
+
+def _with_pillow(frame: bytes) -> np.ndarray:
+    return np.asarray(Image.open(io.BytesIO(frame), formats=("JPEG", "JPEG2000")))
+
+
+def _decode_jpeg2000(frame: bytes) -> np.ndarray:
+    if imagecodecs is not None:
+        return imagecodecs.jpeg2k_decode(frame)
+    # Pillow moves the values to the top of 8 or 16 bits, and lifts signed ones above zero.
+    lifted = _with_pillow(frame)
+    stream = get_j2k_parameters(frame)
+    bits = int(stream["precision"])  # type: ignore[call-overload]
+    values = lifted >> (8 * lifted.itemsize - bits)
+    if stream["is_signed"]:
+        return (values - 2 ** (bits - 1)).view(f"i{values.itemsize}")
+    return values
+
+
 def _decode_jpeg(frame: bytes, samples: int) -> np.ndarray:
+    if imagecodecs is None:
+        return _with_pillow(frame)
     if samples == 1:
         return imagecodecs.jpeg8_decode(frame)
     # Naming one colour space twice stops any conversion. pydicom makes the one in the header.
@@ -54,7 +91,7 @@ def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
     if runner.transfer_syntax in uid.JPEGLSTransferSyntaxes:
         values = imagecodecs.jpegls_decode(_without_padding(frame))
     elif runner.transfer_syntax in uid.JPEG2000TransferSyntaxes:
-        values = imagecodecs.jpeg2k_decode(_without_padding(frame))
+        values = _decode_jpeg2000(_without_padding(frame))
         if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):
             runner.set_option("photometric_interpretation", "RGB")
     else:

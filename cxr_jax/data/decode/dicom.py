@@ -71,6 +71,7 @@ def _stored_values(dataset: Dataset) -> tuple[np.ndarray, str]:
     syntax = _transfer_syntax(dataset)
     if syntax not in (*codecs.SYNTAXES, *uid.UncompressedTransferSyntaxes, uid.RLELossless):
         raise BadImage("is compressed in a way that cannot be read; export it uncompressed")
+    codecs.check_installed(syntax, dataset.SamplesPerPixel, dataset.BitsStored)
     dataset.file_meta.TransferSyntaxUID = syntax
     options = as_pixel_options(dataset)
     spare_low_bits = (dataset.get("HighBit") or 0) + 1 - dataset.BitsStored

@@ -94,13 +94,20 @@ def _decode_stream(stream: BinaryIO, depth: Depth) -> Decoded:
     start = stream.read(132)
     stream.seek(0)
     if looks_like_dicom(start):
-        # Imported late: it is slow, and other formats must work without its libraries.
-        from cxr_jax.data.decode.dicom import read_dicom
-
-        pixels, header = read_dicom(stream, depth)
+        pixels, header = _read_dicom(stream, depth)
         return Decoded(_unless_blank(pixels), "DICOM", header)
     pixels, format_name = read_raster(stream, depth)
     return Decoded(_unless_blank(pixels), format_name, Header())
+
+
+def _read_dicom(stream: BinaryIO, depth: Depth) -> tuple[np.ndarray, Header]:
+    try:  # Imported late: it is slow, and other formats must work without pydicom.
+        from cxr_jax.data.decode.dicom import read_dicom
+    except ModuleNotFoundError as error:
+        if error.name != "pydicom":
+            raise
+        raise BadImage("is a DICOM file; to read it, run: pip install pydicom") from None
+    return read_dicom(stream, depth)
 
 
 def _pillow_pixels(image: Image.Image) -> np.ndarray:

@@ -1,26 +1,20 @@
 """What a SOURCE means, and which reader lists it."""
 
-import collections
 import dataclasses
-import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from cxr_jax.data.examples import LeftOut
 from cxr_jax.data.sources.archives import unpacked
 from cxr_jax.data.sources.folders import read_folder
 from cxr_jax.data.sources.listing import SYNTHETIC, Listing
 from cxr_jax.data.sources.manifest import manifest_paths, read_manifest
-from cxr_jax.data.sources.masks import pair_masks
 from cxr_jax.data.sources.named import NAMES, read_named_set
 from cxr_jax.data.sources.options import DEFAULT_OPTIONS
 from cxr_jax.data.sources.published_folders import published_tables, read_published_folder
-from cxr_jax.data.sources.walking import TABLE_SUFFIXES, walk
+from cxr_jax.data.sources.radiographs import counts_by_reason, images_named_by
 from cxr_jax.errors import UserError
 from cxr_jax.files import PathLike, absolute
 from cxr_jax.settings import SourceOptions
-
-log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,40 +68,15 @@ def _is_synthetic(listing: Listing) -> bool:
     return sources == {phantom.SOURCE}
 
 
-def _counts_by_reason(left_out: Iterable[LeftOut]) -> str:
-    reasons = collections.Counter(entry.reason for entry in left_out)
-    return ", ".join(f"{reason} ({count})" for reason, count in reasons.items())
-
-
 def list_source(source: str, options: SourceOptions = DEFAULT_OPTIONS) -> Listing:
     """A source's examples, what it leaves out, and how it was read. No image is decoded."""
     listing = _read(source, options)
     if not listing.examples:
-        counts = _counts_by_reason(listing.left_out)
+        counts = counts_by_reason(listing.left_out)
         raise UserError(f"All of {source} is left out: {counts}. {' '.join(listing.reading)}")
     return dataclasses.replace(listing, origin=SYNTHETIC) if _is_synthetic(listing) else listing
 
 
-def _radiographs_in(folder: Path) -> list[str]:
-    contents = walk(folder)
-    radiographs = pair_masks(contents.images).radiographs
-    if not radiographs:
-        raise UserError(f"{folder} holds no images.")
-    kept = set(radiographs)
-    masks = [LeftOut(image.path, "mask") for image in contents.images if image not in kept]
-    if passed_over := contents.left_out + masks:
-        log.info("Passing over in %s: %s.", folder, _counts_by_reason(passed_over))
-    return [image.path for image in radiographs]
-
-
 def expand_paths(paths: Iterable[PathLike], options: SourceOptions = DEFAULT_OPTIONS) -> list[str]:
     """The images that files, folders and manifests stand for. Labels are not needed."""
-    images: list[str] = []
-    for path in map(absolute, paths):
-        if path.is_dir():
-            images += _radiographs_in(path)
-        elif path.suffix.lower() in TABLE_SUFFIXES and path.exists():
-            images += manifest_paths(path, options)
-        else:
-            images.append(str(path))
-    return images
+    return images_named_by(paths, lambda manifest: manifest_paths(manifest, options))

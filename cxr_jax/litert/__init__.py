@@ -1,0 +1,1 @@
+"""An export that predicts without JAX or TensorFlow: how it is made, and what runs it."""
