@@ -159,7 +159,7 @@ def test_a_figure_shows_its_runs_results(reproduce, workdir, name):
     metrics = next(iter(made(reproduce, workdir, name).values()))
     drawing = (workdir / f"{name}.svg").read_text()
     for words in FIGURES[name](metrics):
-        assert f"<!-- {words}" in drawing  # Matplotlib notes each text beside its outlines
+        assert f">{words}" in drawing  # the start of a text element
 
 
 def test_every_exhibit_is_tested():
