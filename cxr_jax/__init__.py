@@ -5,27 +5,36 @@ from typing import Any
 
 __version__ = "0.2.0"
 
-# Imported on first use, so that `cxr-jax --help` need not wait for JAX.
+# Imported on first use, so that `cxr-jax --help` need not wait for JAX. See also __init__.pyi.
 _HOMES = {
     "Activation": "models.layers",
+    "Data": "library.data",
+    "Evaluation": "library.results",
     "Predictor": "inference.predictor",
+    "Result": "library.results",
     "UserError": "errors",
-    "audit_source": "workflows.audit",
+    "audit_source": "library.sets",
     "compare_runs": "workflows.compare",
     "create_model": "models.registry",
-    "evaluate": "workflows.evaluate",
+    "evaluate": "library.evaluating",
+    "explain": "library.pictures",
     "export": "workflows.export",
     "load_config": "config",
+    "load_data": "library.data",
     "lung_mask": "workflows.segment",
     "make_config": "config",
+    "prepare": "library.sets",
+    "pretrained_model": "library.models",
     "read_image": "data.decode",
     "register_backbone": "models.registry",
     "register_model": "models.registry",
+    "reproduce": "library.papers",
     "restore": "inference.restoring",
-    "train": "workflows.train",
+    "segment": "library.pictures",
+    "train": "library.training",
     "tune_process": "process",
 }
-_MODULES = ("ops", "recipes")
+_MODULES = ("cache", "ops", "recipes")
 __all__ = [*_HOMES, *_MODULES]
 
 

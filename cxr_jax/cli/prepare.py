@@ -20,21 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from cxr_jax.config import load_config, make_settings
-    from cxr_jax.preprocess.preprocessing import Preprocessing
-    from cxr_jax.workflows.prepare import prepare
+    from cxr_jax.workflows.prepare import prepare_for
 
     overrides = dict(arguments.overrides)
     if arguments.image_size is not None:
         overrides["data.image_size"] = arguments.image_size
     config = load_config(arguments.config, overrides) if arguments.config else overrides
-    settings = make_settings(config)
-    data = settings.data
-    preprocessing = Preprocessing(data.image_size, focus=data.focus)
-    if not data.image_size:
-        from cxr_jax.models.spec import preprocessing_for  # it brings JAX
-
-        preprocessing = preprocessing_for(settings.model, data)
-    skip_bad = arguments.skip_bad_files or data.skip_bad_files
-    summary = prepare(arguments.source, arguments.out, preprocessing, data, skip_bad=skip_bad)
+    summary, preprocessing = prepare_for(
+        make_settings(config), arguments.source, arguments.out, skip_bad=arguments.skip_bad_files
+    )
     print(summary.describe())
-    print(f"Wrote {arguments.out} at {preprocessing.size} px, with data.focus={data.focus}.")
+    print(
+        f"Wrote {arguments.out} at {preprocessing.size} px, with data.focus={preprocessing.focus}."
+    )

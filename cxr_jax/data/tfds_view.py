@@ -22,6 +22,33 @@ _SPLIT = "images"
 _BATCHES_AHEAD = 4
 
 
+def _untuned() -> tf.data.Options:
+    options = tf.data.Options()
+    # The tuner's thread can miss its stop signal, and closing then waits up to a minute for it.
+    options.autotune.enabled = False
+    return options
+
+
+def labelled_images(
+    data: Dataset, targets: np.ndarray, rows: np.ndarray, seed: int | None
+) -> tf.data.Dataset:
+    """These rows one at a time, as a model takes them. With a `seed`, each pass has a new order."""
+    preprocessing = data.store.preprocessing
+
+    def read(row: np.int64) -> np.ndarray:
+        return preprocessing.model_input(data.read(np.array([row])).astype(np.float32))[0]
+
+    def element(row: tf.Tensor, label: tf.Tensor) -> dict[str, tf.Tensor]:
+        image = tf.numpy_function(read, [row], tf.float32)
+        shape = (preprocessing.size, preprocessing.size, 3)
+        return {"image": tf.ensure_shape(image, shape), "label": label, "row": row}
+
+    pairs = tf.data.Dataset.from_tensor_slices((rows, targets[rows].astype(np.int32)))
+    if seed is not None:  # before the images are read, so that the buffer holds only numbers
+        pairs = pairs.shuffle(max(len(rows), 1), seed=seed)
+    return pairs.map(tf.autograph.experimental.do_not_convert(element)).with_options(_untuned())
+
+
 class _LocalInfo(tfds.core.DatasetInfo):
     def initialize_from_bucket(self) -> None:
         """Does nothing. TFDS would ask its public bucket about the set."""
@@ -67,12 +94,9 @@ class Radiographs(tfds.core.DatasetBuilder):
     def pipeline(self, batches: Sequence[np.ndarray]) -> tf.data.Dataset:
         self._batches = batches
         self._download_and_prepare()
-        options = tf.data.Options()
-        # The tuner's thread can miss its stop signal, and closing then waits up to a minute for it.
-        options.autotune.enabled = False
         reading = tfds.ReadConfig(skip_prefetch=True, try_autocache=False)
         dataset = self.as_dataset(_SPLIT, read_config=reading)
-        return dataset.prefetch(_BATCHES_AHEAD).with_options(options)
+        return dataset.prefetch(_BATCHES_AHEAD).with_options(_untuned())
 
     def stream(self, batches: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
         """For each array of rows, uint8 (*rows.shape, size, size), read ahead."""

@@ -4,13 +4,14 @@ import collections
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from cxr_jax.config import source_options
 from cxr_jax.data.decode import ImageLike, Images, as_image_list, grey_pixels, name_of
 from cxr_jax.errors import BadImage, NotFrontal, UserError, suggestion
 from cxr_jax.inference.batches import compiled, images_at_once, in_batches
@@ -22,6 +23,9 @@ from cxr_jax.ops import plain_ops
 from cxr_jax.parallel import map_images, ordered_map
 from cxr_jax.preprocess.view import View
 from cxr_jax.tasks.calibration import Calibration
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PREDICTED = -1  # as a heat map's target: the class that the stored decision names
 _SUMMARIES_AT_ONCE = 64
@@ -111,22 +115,46 @@ class Predictor:
         rows = [output.probabilities for output in self._outputs_of(images)]
         return np.array(rows).reshape(-1, len(self.classes))
 
-    def predict_files(
-        self, paths: Sequence[str], on_error: Callable[[BadImage], None]
-    ) -> Iterator[tuple[str, np.ndarray]]:
-        """Each usable file with its probabilities, as they come. `on_error` hears of the others."""
-        waiting: collections.deque[str] = collections.deque()
+    def predict_rows(
+        self, images: Sequence[ImageLike], on_error: Callable[[int, BadImage], None]
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Each usable image's place and probabilities, as they come. `on_error` hears of the rest."""
+        waiting: collections.deque[int] = collections.deque()
 
         def usable_views() -> Iterator[np.ndarray]:
-            for path, view in zip(paths, map_images(self._view, paths), strict=True):
+            for row, view in enumerate(map_images(self._view, images)):
                 if isinstance(view, BadImage):
-                    on_error(view)
+                    on_error(row, view)
                 else:
-                    waiting.append(path)
+                    waiting.append(row)
                     yield view
 
         for output in self.outputs(usable_views()):
             yield waiting.popleft(), output.probabilities
+
+    def predict_files(
+        self, paths: Sequence[str], on_error: Callable[[BadImage], None]
+    ) -> Iterator[tuple[str, np.ndarray]]:
+        """As `predict_rows`, with each file's path in place of its number."""
+        for row, probabilities in self.predict_rows(paths, lambda _, error: on_error(error)):
+            yield paths[row], probabilities
+
+    def score(
+        self,
+        data: Any,
+        *,
+        columns: Mapping[str, str] | None = None,
+        keys: Mapping[str, Any] | None = None,
+        skip_bad: bool = False,
+    ) -> "pd.DataFrame":
+        """A DataFrame, manifest, folder or list of images, with `prediction` and `p_<class>` added.
+
+        A picture that the model refuses has none, and a `problem` that says why. So has an
+        unreadable one with `skip_bad`; otherwise that is an error.
+        """
+        from cxr_jax.inference.tables import scored  # it brings pandas
+
+        return scored(self, data, source_options(keys, columns), skip_bad=skip_bad)
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         return self.calibration.decide(self.spec.task, probabilities)

@@ -8,7 +8,7 @@ from cxr_jax.data.prepared_file import PreparedFile, write_prepared_file
 from cxr_jax.errors import UserError
 from cxr_jax.files import PathLike, absolute
 from cxr_jax.preprocess.preprocessing import Preprocessing
-from cxr_jax.settings import SourceOptions
+from cxr_jax.settings import Settings, SourceOptions
 
 
 def _check_replaceable(path: Path) -> None:
@@ -39,3 +39,17 @@ def prepare(
     announce(data)
     write_prepared_file(path, data)
     return data.summary()
+
+
+def prepare_for(
+    settings: Settings, source: str, out: PathLike, *, skip_bad: bool = False
+) -> tuple[DataSummary, Preprocessing]:
+    """As `prepare`, with the views that the model of these settings sees."""
+    data = settings.data
+    preprocessing = Preprocessing(data.image_size, focus=data.focus)
+    if not data.image_size:
+        from cxr_jax.models.spec import preprocessing_for  # it brings JAX
+
+        preprocessing = preprocessing_for(settings.model, data)
+    summary = prepare(source, out, preprocessing, data, skip_bad=skip_bad or data.skip_bad_files)
+    return summary, preprocessing

@@ -26,7 +26,9 @@ def relocated(old: str, run: Path) -> str:
         return old
     names = Path(old).parts[1:]
     candidates = (
-        anchor.joinpath(*names[start:]) for anchor in run.parents for start in range(len(names))
+        anchor.joinpath(*names[start:])
+        for anchor in (*run.parents, run)
+        for start in range(len(names))
     )
     return str(next((path for path in candidates if path.exists()), old))
 

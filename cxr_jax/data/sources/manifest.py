@@ -27,7 +27,8 @@ from cxr_jax.settings import SourceOptions
 _MOST_IMAGES_OF_A_STUDY = 10  # on average; a column with fewer values names research studies
 
 
-def _base_folder(manifest: Path, options: SourceOptions) -> Path:
+def base_folder(manifest: Path, options: SourceOptions) -> Path:
+    """Where a manifest's relative paths start."""
     if not options.root:
         return manifest.parent
     root = absolute(options.root)
@@ -36,20 +37,20 @@ def _base_folder(manifest: Path, options: SourceOptions) -> Path:
     return root
 
 
-def _image_paths(table: Table, options: SourceOptions) -> tuple[str, list[str], str]:
+def image_paths(table: Table, options: SourceOptions) -> tuple[str, list[str], str]:
     """The column of the paths, each row's file, and a sentence on how they were found."""
     name = find_column(table, "path", options.columns.path)
     cells = table.cells(name)
     if "" in cells:
         where = table.where(cells.index(""), name)
         raise UserError(f"{where}: the cell is empty. Fill it in or remove the row.")
-    paths, sentence = locate(cells, [_base_folder(table.path, options)])
+    paths, sentence = locate(cells, [base_folder(table.path, options)])
     return name, paths, sentence
 
 
 def _mask_paths(table: Table, options: SourceOptions) -> dict[str, list[str]]:
     """Each mask column, with files in place of its cells."""
-    bases = [_base_folder(table.path, options), table.path.parent]
+    bases = [base_folder(table.path, options), table.path.parent]
     columns = {}
     for name in MASK_COLUMNS:
         if name in table.columns:
@@ -151,7 +152,7 @@ def _with_parts_from_paths(listing: Listing) -> Listing:
 def _read_rows(manifest: Path, options: SourceOptions) -> Listing:
     """An example for each row that has a frontal view, with its label not yet renamed."""
     table = read_manifest_table(manifest, options.columns)
-    path_name, paths, how_found = _image_paths(table, options)
+    path_name, paths, how_found = image_paths(table, options)
     roles = {"path": path_name, **_other_roles(table, options)}
     named = [*roles.values(), *MASK_COLUMNS, column_key(options.columns.split)]
     labels = read_labels(table, paths, [*named, *marking_columns(table)], options)
@@ -213,7 +214,7 @@ def read_manifest(manifest: Path, options: SourceOptions = DEFAULT_OPTIONS) -> L
 
     if options.columns.split and not any(example.part for example in listing.examples):
         # Tables beside a manifest are other manifests, so only plain lists count here.
-        folders = [manifest.parent, _base_folder(manifest, options)]
+        folders = [manifest.parent, base_folder(manifest, options)]
         text_files = {path for folder in folders for path in folder.glob("[!.]*.txt")}
         listing = with_listed_parts(listing, text_files - {manifest}, options.columns)
     if options.columns.split and not any(example.part for example in listing.examples):
@@ -223,7 +224,7 @@ def read_manifest(manifest: Path, options: SourceOptions = DEFAULT_OPTIONS) -> L
 
 def manifest_paths(manifest: Path, options: SourceOptions = DEFAULT_OPTIONS) -> list[str]:
     """The images that a manifest lists, each once. It needs no labels."""
-    _, paths, _ = _image_paths(read_manifest_table(manifest, options.columns), options)
+    _, paths, _ = image_paths(read_manifest_table(manifest, options.columns), options)
     return list(dict.fromkeys(paths))
 
 
@@ -232,7 +233,7 @@ def read_masks(
 ) -> dict[str, dict[str, str]]:
     """For each image of a manifest, its masks by column. It needs no labels."""
     table = read_manifest_table(absolute(manifest), options.columns)
-    _, paths, _ = _image_paths(table, options)
+    _, paths, _ = image_paths(table, options)
     masks: dict[str, dict[str, str]] = {path: {} for path in paths}
     for name, cells in _mask_paths(table, options).items():
         for path, mask in zip(paths, cells, strict=True):

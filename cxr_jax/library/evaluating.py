@@ -1,0 +1,53 @@
+"""Applying a trained model to any labelled data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cxr_jax.files import PathLike
+from cxr_jax.library.inputs import Keys, merged_keys, optional_input
+from cxr_jax.library.results import Evaluation, Scored
+from cxr_jax.workflows.evaluate import assess
+
+
+def evaluate(
+    path: PathLike,
+    data: Any = None,
+    out: PathLike | None = None,
+    *,
+    label_map: Mapping[str, str] | None = None,
+    columns: Mapping[str, str] | None = None,
+    skip_bad: bool = False,
+    masks: PathLike | None = None,
+    keys: Keys | None = None,
+    anyway: bool = False,
+    threshold: float | None = None,
+) -> Evaluation:
+    """Scores a run or an export on `data`, or else on the run's own test part.
+
+    `masks` is a manifest whose lung_mask and lesion_mask columns apply to the images that it lists.
+    `keys` say how the data is read, or are "report.prevalence" and "report.age_bands".
+    With `anyway`, pictures that seem to be no frontal chest films are scored too.
+    `threshold` replaces the stored decision with that risk.
+    """
+    given = optional_input(data, merged_keys(columns, keys), skip_bad=skip_bad)
+    with given.source() as source:
+        report = assess(
+            path,
+            source or None,
+            out,
+            label_map=_as_text(label_map),
+            skip_bad=given.skip_bad,
+            masks=masks,
+            keys=given.keys,
+            anyway=anyway,
+            threshold=threshold,
+        )
+    header, rows = report.predictions.table()
+    named_rows = [dict(zip(header, row, strict=True)) for row in rows]
+    return Evaluation(report.metrics, Scored(named_rows, given, source))
+
+
+def _as_text(label_map: Mapping[Any, Any] | None) -> dict[str, str]:
+    """A DataFrame's labels may be numbers, and None stands for "leave out"."""
+    pairs = (label_map or {}).items()
+    return {str(theirs): "" if ours is None else str(ours) for theirs, ours in pairs}
