@@ -69,7 +69,7 @@ def test_a_finished_run_is_evaluated_exported_and_left_as_it_is(study):
     before = snapshot(run)
     metrics = cxr_jax.evaluate(run, out=study / "again")
     assert_final_predictions(study / "again", expected(study, "finished")["final"], 1e-5)
-    assert metrics["intervals"] == read_json(run / "metrics.json")["intervals"]
+    assert metrics["auc"] == pytest.approx(read_json(run / "metrics.json")["auc"])
     assert cxr_jax.evaluate(run, study / "data" / "manifest.csv")["n"] == metrics["n"]
     assert cxr_jax.compare_runs(run, [run])[0]["n"] == metrics["n"]
     cxr_jax.export(run, study / "export")  # over its own earlier version

@@ -8,7 +8,7 @@ import collections
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -45,6 +45,13 @@ def band_starts(age_bands: str) -> list[float]:
     return starts
 
 
+def metadata_columns(examples: Sequence[Example]) -> Iterator[tuple[str, list[str]]]:
+    """The user's own columns, by name. Masks are no facts about a patient, so they stay out."""
+    for name in dict.fromkeys(name for example in examples for name in example.metadata):
+        if name not in MASK_COLUMNS:
+            yield name, [example.metadata.get(name, "") for example in examples]
+
+
 def _years(value: str) -> float:
     match = _AGE.fullmatch(value.strip().casefold())
     if not match:
@@ -60,6 +67,12 @@ def _ages(column: str, values: Sequence[str]) -> list[float] | None:
     ages = [_years(value) for value in values]
     readable = sum(map(math.isfinite, ages))
     return ages if 2 * readable > sum(map(bool, values)) else None
+
+
+def ages_of(examples: Sequence[Example]) -> list[float] | None:
+    """Each example's age in years, or NaN, from the first column of ages if there is one."""
+    columns = (_ages(name, values) for name, values in metadata_columns(examples))
+    return next(filter(None, columns), None)
 
 
 def _band_name(start: float, end: float) -> str:
@@ -118,9 +131,8 @@ def _groups(values: Sequence[str], examples: Sequence[Example]) -> list[str] | N
 
 
 def _column_groups(
-    column: str, examples: Sequence[Example], starts: Sequence[float]
+    column: str, values: Sequence[str], examples: Sequence[Example], starts: Sequence[float]
 ) -> list[str] | None:
-    values = [example.metadata.get(column, "") for example in examples]
     ages = _ages(column, values)
     if ages and starts:
         return _banded(ages, starts)
@@ -135,10 +147,9 @@ def metadata_groups(examples: Sequence[Example], age_bands: str = "") -> dict[st
     Numbers go by quartile, and ages by `age_bands` where there are any.
     """
     starts = band_starts(age_bands)
-    names = dict.fromkeys(name for example in examples for name in example.metadata)
     columns = {}
-    for name in names:
-        groups = None if name in MASK_COLUMNS else _column_groups(name, examples, starts)
+    for name, values in metadata_columns(examples):
+        groups = _column_groups(name, values, examples, starts)
         if groups and len(set(groups)) > 1:
             columns[name] = np.array(groups)
     return columns

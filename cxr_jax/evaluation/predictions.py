@@ -8,8 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from cxr_jax.data.examples import MASK_COLUMNS, Example
+from cxr_jax.data.examples import Example
 from cxr_jax.data.groups import person_numbers
+from cxr_jax.data.subgroups import metadata_columns
 from cxr_jax.errors import UserError
 from cxr_jax.files import read_csv, write_csv
 from cxr_jax.metrics.sample import Cases, Sample
@@ -46,13 +47,7 @@ def _distinct_names(wanted: Iterable[str], taken: Iterable[str]) -> list[str]:
 
 
 def _source_columns(examples: Sequence[Example]) -> dict[str, list[str]]:
-    """The user's own columns. Masks are no facts about the patient, so they stay out."""
-    names = dict.fromkeys(name for example in examples for name in example.metadata)
-    columns = {
-        name: [example.metadata.get(name, "") for example in examples]
-        for name in names
-        if name not in MASK_COLUMNS
-    }
+    columns = dict(metadata_columns(examples))
     # Two sites may both have a patient 1, and a site that a folder names is in no column yet.
     sites = [example.site for example in examples]
     if len(set(sites)) > 1 and sites not in columns.values():

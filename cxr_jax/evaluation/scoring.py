@@ -1,8 +1,7 @@
 """Everything that metrics.json says about one set of predictions."""
 
-import collections
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -168,22 +167,3 @@ def apply_thresholds(predictions: Predictions, thresholds: Mapping[str, float]) 
             "specificity": float(1 - flagged[~positive].mean()) if not positive.all() else None,
         }
     return results
-
-
-def refusal_rates(scored: Sequence[str], refused: Sequence[str]) -> Json:
-    """By class, how many images were refused, from the labels of those that were and were not."""
-    totals = collections.Counter([*scored, *refused])
-    counts = collections.Counter(refused)
-    return {
-        label: {"n": total, "refused": counts[label], "rate": counts[label] / total}
-        for label, total in sorted(totals.items())
-    }
-
-
-def refusals(predictions: Predictions, refused: Sequence[str]) -> Json:
-    """`refusal_rates`, and each class's sensitivity if its refused images count as missed."""
-    labels = np.array([example.label for example in predictions.examples])
-    per_class = refusal_rates(labels.tolist(), refused)
-    for label, row in per_class.items():
-        row["sensitivity"] = int(predictions.correct[labels == label].sum()) / row["n"]
-    return {"n": len(refused), "per_class": per_class}

@@ -9,3 +9,11 @@ INTERVALS = (
     "come from logistic regression, and balanced accuracy, F1 and MCC have intervals from a "
     "Bayesian bootstrap of patients."
 )
+
+COMPARISON = (
+    "Differences are paired on the same images, with the patient as the unit. AUCs are compared by "
+    "DeLong's method with Student's t. Sensitivity, specificity and accuracy are compared by "
+    "McNemar's exact test with Fay and Lumbard's matching interval, on an effective sample size "
+    "where a patient has several images. Balanced accuracy, F1 and MCC are compared by a Bayesian "
+    "bootstrap of patients. P-values are two-sided and not corrected for multiple comparisons."
+)

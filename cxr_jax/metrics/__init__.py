@@ -1,20 +1,5 @@
 """Statistics of predictions, each with a 95% interval that takes the patient as its unit."""
 
-from typing import NamedTuple
-
-
-class Metric(NamedTuple):
-    title: str
-
-
-SINGLE_LABEL_METRICS = {
-    "accuracy": Metric("Accuracy"),
-    "balanced_accuracy": Metric("Balanced accuracy"),
-    "macro_f1": Metric("Macro F1"),
-    "mcc": Metric("MCC"),
-    "auc": Metric("ROC AUC"),
-}
-
 TITLES = {
     "auc": "AUC",
     "sensitivity": "Sensitivity",

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 TAIL = 0.025  # on each side of an interval
-_GUESS_WEIGHT = 1.0  # the cautious guess counts for as much as this many observed errors
+# Among this many patients, the cautious guess counts for as much as one observed error.
+_GUESS_PATIENTS = 3
 
 type Interval = list[float] | None
 
@@ -41,7 +42,7 @@ def influences(values: np.ndarray, patients: np.ndarray, length: int = 0) -> np.
     the mean to themselves.
     """
     sizes = np.bincount(patients, minlength=length)
-    count = np.count_nonzero(sizes)
+    count = int(np.count_nonzero(sizes))
     if count < 2:
         return np.zeros(len(sizes))
     residuals = np.bincount(patients, values - values.mean(), length)
@@ -56,10 +57,12 @@ def patients_worth(patients: np.ndarray) -> float:
 def effective_count(value: float, variance: float, patients: float, guess: float) -> float:
     """The number of independent cases whose share would vary as much as this figure does.
 
-    A variance that rests on few errors among `patients` gives way to the count `guess`.
+    A variance that rests on few `patients`, or on few errors among them, gives way to the count
+    `guess`. The guess fades as the patients grow in number.
     """
-    errors = patients * value * (1 - value)
-    return (errors + _GUESS_WEIGHT) / (patients * variance + _GUESS_WEIGHT / guess)
+    freedom = max(patients - 1, 0)
+    weight = _GUESS_PATIENTS / patients
+    return (freedom * value * (1 - value) + weight) / (freedom * variance + weight / guess)
 
 
 def _beta_bound(successes: float, failures: float, level: float) -> float:
@@ -88,9 +91,13 @@ def smooth_binomial(value: float, count: float) -> Estimate:
 
 def independent_images(successes: np.ndarray, patients: np.ndarray) -> float:
     """How many independent cases these images are worth: all of them, if no patient repeats."""
+    from scipy.special import ndtri, stdtrit
+
     fewest = patients_worth(patients)
     variance = np.square(influences(successes, patients)).sum()
-    count = effective_count(successes.mean(), variance, fewest - 1, fewest)
+    count = effective_count(successes.mean(), variance, fewest, fewest)
+    # Korn and Graubard's allowance for a variance that is itself estimated.
+    count *= (ndtri(TAIL) / stdtrit(max(fewest - 1, 1), TAIL)) ** 2
     return min(max(count, fewest), len(successes))
 
 
@@ -108,7 +115,7 @@ def bounded_mean(values: np.ndarray, patients: np.ndarray) -> Estimate:
     mean = float(values.mean())
     worth = patients_worth(patients)
     variance = np.square(influences(values, patients)).sum()
-    return smooth_binomial(mean, effective_count(mean, variance, worth - 1, 2 * worth))
+    return smooth_binomial(mean, effective_count(mean, variance, worth, worth))
 
 
 def ratio_of(top: Estimate, bottom: Estimate) -> Estimate:
@@ -134,11 +141,11 @@ class Measured(NamedTuple):
 
     value: float
     influences: np.ndarray  # for each patient
-    count: float  # of independent cases that it is worth
+    worth: float  # in independent cases
 
     @property
     def estimate(self) -> Estimate:
-        return smooth_binomial(self.value, self.count)
+        return smooth_binomial(self.value, self.worth)
 
 
 def stacked(rows: Sequence[np.ndarray]) -> np.ndarray:
@@ -149,10 +156,10 @@ def stacked(rows: Sequence[np.ndarray]) -> np.ndarray:
     return table
 
 
-def mean_of(parts: Sequence[Measured]) -> Measured:
+def mean_of(parts: Sequence[Measured]) -> Estimate:
     """The mean of figures that were measured on the same patients."""
     values = np.array([part.value for part in parts])
-    counts = np.array([part.count for part in parts])
+    counts = np.array([part.worth for part in parts])
     table = stacked([part.influences for part in parts])
     directions = table / np.maximum(np.linalg.norm(table, axis=1, keepdims=True), 1e-12)
     correlations = directions @ directions.T
@@ -161,4 +168,4 @@ def mean_of(parts: Sequence[Measured]) -> Measured:
     errors = np.sqrt(inside * (1 - inside) / counts)
     variance = max(errors @ correlations @ errors, errors.min() ** 2) / len(parts) ** 2
     count = inside.mean() * (1 - inside.mean()) / variance
-    return Measured(float(values.mean()), table.mean(0), float(count))
+    return smooth_binomial(float(values.mean()), float(count))

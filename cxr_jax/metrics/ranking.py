@@ -9,6 +9,7 @@ from cxr_jax.metrics.intervals import (
     Estimate,
     Measured,
     effective_count,
+    exact_binomial,
     independent_images,
     influences,
     mean_of,
@@ -17,28 +18,11 @@ from cxr_jax.metrics.intervals import (
     smooth_binomial,
     stacked,
 )
-from cxr_jax.metrics.sample import Cases, Sample, ratio
+from cxr_jax.metrics.sample import Cases, Sample
 
-# An image's rank varies less than a right or wrong decision does: by a third for a useless model.
-_CASES_PER_RANK = 2.5
-
-
-def counts_by_score(
-    positive: np.ndarray, scores: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The weight of positives and of negatives at each distinct score, highest first."""
-    order = np.argsort(-scores, kind="stable")
-    starts = np.flatnonzero(np.diff(scores[order], prepend=np.inf))
-    ordered = weights[..., order]
-    positives = np.add.reduceat(ordered * positive[order], starts, -1)
-    negatives = np.add.reduceat(ordered * ~positive[order], starts, -1)
-    return positives, negatives
-
-
-def roc_auc(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    positives, negatives = counts_by_score(positive, scores, weights)
-    ranked_above = positives.cumsum(-1) - positives / 2  # a tie counts as half
-    return ratio((negatives * ranked_above).sum(-1), positives.sum(-1) * negatives.sum(-1))
+# A rank is worth three decisions where a model is useless, and only one where it either spots a
+# disease at once or misses it altogether. This is the cautious guess between them.
+_CASES_PER_RANK = 1.5
 
 
 def tally(cases: Cases) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -50,8 +34,14 @@ def tally(cases: Cases) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _unbiased_influences(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
-    count = np.count_nonzero(np.bincount(patients))
+    count = len(np.unique(patients))
     return influences(values, patients) * math.sqrt(count / max(count - 1, 1))
+
+
+def ranked_patients(cases: Cases) -> float:
+    """The number of patients that an AUC rests on, which the rarer kind mostly decides."""
+    ill, well = cases.patients[cases.present], cases.patients[~cases.present]
+    return 1 / (1 / patients_worth(ill) + 1 / patients_worth(well))
 
 
 def measure_auc(cases: Cases) -> Measured:
@@ -65,8 +55,8 @@ def measure_auc(cases: Cases) -> Measured:
     ill, well = cases.patients[cases.present], cases.patients[~cases.present]
     moves = stacked([_unbiased_influences(of_ill, ill), _unbiased_influences(of_well, well)]).sum(0)
     value = float(of_ill.mean())
-    worth = 1 / (1 / patients_worth(ill) + 1 / patients_worth(well))
-    count = effective_count(value, moves @ moves, max(worth - 1, 0), _CASES_PER_RANK * worth)
+    worth = ranked_patients(cases)
+    count = effective_count(value, float(moves @ moves), worth, _CASES_PER_RANK * worth)
     return Measured(value, moves, count)
 
 
@@ -74,16 +64,15 @@ def auc(cases: Cases) -> Estimate:
     return measure_auc(cases).estimate if cases.has_both_kinds else Estimate()
 
 
-def measure_mean_auc(sample: Sample) -> Measured | None:
-    """The mean over the classes or findings that some images have and others lack."""
+def ranked_columns(sample: Sample) -> list[Cases]:
+    """The classes or findings that have an AUC of their own. Two classes share one."""
     columns = [1] if sample.exclusive and sample.classes == 2 else range(sample.classes)
-    parts = [measure_auc(cases) for cases in map(sample.cases, columns) if cases.has_both_kinds]
-    return mean_of(parts) if parts else None
+    return [cases for cases in map(sample.cases, columns) if cases.has_both_kinds]
 
 
 def mean_auc(sample: Sample) -> Estimate:
-    measured = measure_mean_auc(sample)
-    return measured.estimate if measured else Estimate()
+    parts = [measure_auc(cases) for cases in ranked_columns(sample)]
+    return mean_of(parts) if parts else Estimate()
 
 
 def average_precision(cases: Cases) -> Estimate:
@@ -104,7 +93,7 @@ def average_precision(cases: Cases) -> Estimate:
     by_image = np.where(cases.present, as_positive, as_negative) / positives.sum()
     moves = np.bincount(cases.patients, by_image)
     worth = patients_worth(cases.patients[cases.present])
-    return smooth_binomial(value, effective_count(value, moves @ moves, worth - 1, worth))
+    return smooth_binomial(value, effective_count(value, float(moves @ moves), worth, worth))
 
 
 def sensitivity_at(cases: Cases, specificity: float) -> Estimate:
@@ -113,8 +102,6 @@ def sensitivity_at(cases: Cases, specificity: float) -> Estimate:
     The interval joins two doubts: that of the positives at this threshold, and that of where the
     negatives put the threshold.
     """
-    from scipy.special import betaincinv
-
     if not cases.has_both_kinds:
         return Estimate()
     ill_risks, well_risks = cases.risks[cases.present], cases.risks[~cases.present]
@@ -127,8 +114,7 @@ def sensitivity_at(cases: Cases, specificity: float) -> Estimate:
     well = cases.patients[~cases.present]
     count = independent_images(well_risks <= threshold(specificity), well)
     # Where the true threshold may lie among the negatives, which may be beyond them all.
-    cleared, flagged = specificity * count, (1 - specificity) * count
-    lowest, highest = betaincinv(cleared + 0.5, flagged + 0.5, [TAIL, 1 - TAIL])
+    _, lowest, highest = exact_binomial(specificity, count)
     lenient = -np.inf if (1 - specificity) ** count > TAIL else threshold(lowest)
     strict = np.inf if specificity**count > TAIL else threshold(highest)
     below = math.hypot(found.value - found.low, found.value - np.mean(ill_risks > strict))

@@ -71,6 +71,12 @@ def imagined_patients(
     return np.tensordot(weights, pairs[:, 0], 1), np.tensordot(weights, pairs[:, 1], 1)
 
 
+def bounds(worse: np.ndarray, better: np.ndarray) -> tuple[float, float]:
+    """The draws that leave `TAIL` of the worse ones below, and of the better ones above."""
+    beyond = round(TAIL * DRAWS)
+    return float(np.sort(worse)[beyond - 1]), float(np.sort(better)[-beyond])
+
+
 def summary_estimates(sample: Sample) -> dict[str, Estimate]:
     """Balanced accuracy, macro F1 and MCC. The same sample always gets the same intervals."""
     rng = np.random.default_rng(0)
@@ -81,6 +87,6 @@ def summary_estimates(sample: Sample) -> dict[str, Estimate]:
     better = summaries(drawn + right, sample.exclusive)
     estimates = {}
     for name, value in summaries(tables.sum(0), sample.exclusive).items():
-        low, high = np.quantile(worse[name], TAIL), np.quantile(better[name], 1 - TAIL)
+        low, high = bounds(worse[name], better[name])
         estimates[name] = Estimate(float(value), min(low, float(value)), max(high, float(value)))
     return estimates

@@ -23,8 +23,8 @@ from cxr_jax.reports import figures
 from cxr_jax.reports.fonts import drawn_names
 from cxr_jax.reports.overlays import COLOURS, EMPTY, TITLES, overlay
 from cxr_jax.runs.folder import RunFolder
-from cxr_jax.workflows.compare import saved_predictions
 from cxr_jax.workflows.reopening import open_part
+from cxr_jax.workflows.saved import saved_predictions
 
 _PICTURE = (2.3, 2.4)
 _EXAMPLES = 4

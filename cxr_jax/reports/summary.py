@@ -180,24 +180,3 @@ def opening_lines(metrics: Json, *, shared: bool = False) -> list[str]:
     if table and table.rows:
         lines += ["", *as_lines(table), ""]
     return lines + notes(metrics, shared=shared)
-
-
-def describe_comparison(comparison: Json) -> str:
-    lines = [
-        f"A: {comparison['first']}",
-        f"B: {comparison['second']}",
-        f"{comparison['n']} test images".ljust(20) + f"{'A':>7}{'B':>8}{'B - A':>9}  95% interval",
-    ]
-    for row in comparison["metrics"].values():
-        if row["interval"]:
-            low, high = row["interval"]
-            lines.append(
-                f"{row['title']:20}{row['first']:7.3f}{row['second']:8.3f}"
-                f"{row['difference']:+9.3f}  {low:+.3f} to {high:+.3f}"
-            )
-    test = comparison["mcnemar"]
-    lines.append(
-        f"McNemar's exact test: p = {test['p']:.3g} (only A right: {test['only_first_right']}, "
-        f"only B right: {test['only_second_right']})"
-    )
-    return "\n".join(lines)

@@ -14,7 +14,8 @@ from cxr_jax.data.refusals import refused_labels
 from cxr_jax.data.subgroups import shareable_groups
 from cxr_jax.evaluation.alarms import alarms_of
 from cxr_jax.evaluation.predictions import Predictions
-from cxr_jax.evaluation.scoring import apply_thresholds, refusal_rates, refusals, score
+from cxr_jax.evaluation.refusals import refusal_rates, refusals
+from cxr_jax.evaluation.scoring import apply_thresholds, score
 from cxr_jax.files import Json, write_json
 from cxr_jax.inference.predictor import Predictor
 from cxr_jax.reports.audit_page import Audit
@@ -84,7 +85,7 @@ def assess_test_part(
         used = [image.example.label for image in split.images]
         metrics["refused"] = {
             **refusals(predictions, refused_labels(split.left_out, "test")),
-            "all_parts": refusal_rates(used, refused_labels(split.left_out)),
+            "all_parts": refusal_rates(predictions.task, used, refused_labels(split.left_out)),
         }
     return Report(metrics, predictions, predictor, test, audit, training)
 

@@ -8,7 +8,7 @@ from cxr_jax.config import make_settings, source_options
 from cxr_jax.data.refusals import refused_labels
 from cxr_jax.errors import UserError
 from cxr_jax.evaluation.predictions import Predictions
-from cxr_jax.evaluation.scoring import refusals
+from cxr_jax.evaluation.refusals import refusals
 from cxr_jax.files import Json, PathLike, read_json
 from cxr_jax.inference.description import own_results
 from cxr_jax.outputs import ResultFolder

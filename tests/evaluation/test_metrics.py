@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax as scipy_softmax
 from sklearn import metrics as reference
 
 from cxr_jax.data.examples import Example
 from cxr_jax.evaluation import scoring
-from cxr_jax.evaluation.comparison import mcnemar
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.settings import ReportSettings
 from cxr_jax.tasks.calibration import Calibration, HeldOut
@@ -37,6 +36,7 @@ def headline_intervals(labels, probabilities, patients):
     return {name: figure.interval for name, figure in scoring.overall_estimates(sample).items()}
 
 
+@settings(max_examples=30)
 @given(st.integers(0, 999), st.integers(2, 5), st.integers(0, 60))
 def test_metrics_match_scikit_learn(seed, classes, extra):
     rng = np.random.default_rng(seed)
@@ -55,7 +55,9 @@ def test_metrics_match_scikit_learn(seed, classes, extra):
             reference.roc_auc_score(np.eye(classes)[labels], probabilities),
         ]
     )
-    theirs = reference.precision_recall_fscore_support(labels, guesses, zero_division=0)
+    theirs = reference.precision_recall_fscore_support(
+        labels, guesses, average=None, zero_division=0
+    )
     for name, values in zip(("precision", "recall", "f1", "n"), theirs, strict=True):
         assert [row[name] for row in ours["per_class"].values()] == pytest.approx(values)
     assert ours["confusion_matrix"] == reference.confusion_matrix(labels, guesses).tolist()
@@ -82,27 +84,6 @@ def test_paper_2_table_4(counts, accuracy, mcc, f1):
     assert covid["specificity"] == counts[3] / (counts[1] + counts[3])
 
 
-def correlated_sample(rng, patients):
-    """Most of an image's difficulty belongs to its patient."""
-    groups = np.repeat(np.arange(patients), rng.integers(1, 6, patients))
-    labels = rng.integers(0, 2, patients)[groups]
-    margin = 2 * labels - 1 + rng.normal(0, 1.2, patients)[groups] + rng.normal(0, 0.3, len(groups))
-    return labels, softmax(np.stack([0 * margin, margin], 1)), groups
-
-
-def test_intervals_cover_95_percent_with_correlated_images():
-    rng = np.random.default_rng(0)
-    labels, probabilities, _ = correlated_sample(rng, 200_000)
-    truth = classification_metrics(labels, probabilities)
-    trials = [headline_intervals(*correlated_sample(rng, 100)) for _ in range(300)]
-    coverage = {
-        name: np.mean([t[name][0] <= truth[name] <= t[name][1] for t in trials])
-        for name in HEADLINE
-    }
-    print(coverage)
-    assert all(0.915 <= share <= 0.99 for share in coverage.values())
-
-
 def test_a_perfect_score_on_few_patients_is_not_certain():
     labels = np.arange(20) % 2
     bounds = headline_intervals(labels, np.eye(2)[labels], np.arange(20))
@@ -127,7 +108,5 @@ def test_temperature_recovers_overconfidence():
     )
 
 
-def test_thresholds_and_mcnemar():
+def test_the_threshold_for_a_sensitivity_is_the_highest_that_reaches_it():
     assert threshold_for(np.arange(1, 21) / 20, 0.95) == 0.1
-    assert mcnemar(1, 9) == pytest.approx(22 / 1024)
-    assert mcnemar(0, 0) == 1

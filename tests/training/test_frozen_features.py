@@ -10,7 +10,7 @@ from cxr_jax.models.pretrained.initial import initial_variables
 from cxr_jax.preprocess.preprocessing import Normalisation, Preprocessing
 from cxr_jax.runs.folder import RunFolder
 from cxr_jax.training.features import FeatureExtractor
-from cxr_jax.workflows.compare import saved_predictions
+from cxr_jax.workflows.saved import saved_predictions
 from tests.helpers import (
     assert_close,
     assert_identical_runs,
