@@ -76,7 +76,9 @@ def cell_means(x: jax.Array, cells: int) -> jax.Array:
         )
 
     bands = left_multiply(rows, x.reshape(*x.shape[:2], -1))
-    return left_multiply(columns, bands.reshape(len(x), cells, *x.shape[2:]))
+    # One batch axis, as LiteRT's converter fails on two that both have length 1.
+    means = left_multiply(columns, bands.reshape(len(x) * cells, *x.shape[2:]))
+    return means.reshape(len(x), cells, cells, -1)
 
 
 def cell_moments(x: jax.Array, cells: int) -> tuple[jax.Array, jax.Array]:

@@ -1,4 +1,5 @@
 import csv
+import functools
 import importlib.util
 import io
 import os
@@ -9,6 +10,7 @@ import venv
 import zipfile
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -20,9 +22,12 @@ from cxr_jax.data.sources.phantom import make_phantom, write_phantoms
 from cxr_jax.errors import UserError
 from cxr_jax.litert import converting, script
 from cxr_jax.litert.predictor import LiteRTPredictor, Network
+from cxr_jax.models.heads import StatisticsHead
+from cxr_jax.models.lung_head import LungHead
+from cxr_jax.ops import plain_ops
 from cxr_jax.preprocess.lungs import find_lungs
 from tests.data.writers import dicom, save, scaled
-from tests.helpers import ROOT, probabilities
+from tests.helpers import ROOT, normal, probabilities
 
 LIBRARIES = ("ai_edge_litert", "numpy", "PIL")
 
@@ -135,6 +140,22 @@ def test_the_converted_lung_finder_finds_and_refuses_alike():
         ours, theirs = find_lungs(pixels, network), find_lungs(pixels)
         assert ours.problem == theirs.problem and bool(ours.problem) == is_refused
         np.testing.assert_allclose(ours.soft_mask, theirs.soft_mask, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["lung", "statistics"])
+def test_the_heads_that_gather_and_pool_convert(name):
+    head = {"lung": LungHead(2, normal=0), "statistics": StatisticsHead(2)}[name]
+    features = np.abs(normal(1, 8, 8, 9))
+
+    def logits_of(module, features):
+        return module(module.summarise(features), train=False)
+
+    with plain_ops():
+        initialise = jax.jit(functools.partial(head.init_with_output, method=logits_of))
+        expected, variables = initialise(jax.random.key(0), features)
+    apply = functools.partial(head.apply, variables, method=logits_of)
+    (logits,) = Network(converting.convert(apply, features, [np.asarray(expected)]))(features)
+    np.testing.assert_allclose(logits, expected, atol=1e-4)
 
 
 def test_a_model_that_does_not_convert_faithfully_is_refused():
