@@ -1,10 +1,10 @@
-"""The best recipe, for your own radiographs: add --config.data.source=FOLDER_OR_MANIFEST."""
+"""`best`, and then the backbone learns too: for thousands of your own images, or a GPU."""
 
 from ml_collections import ConfigDict
 
 from cxr_jax.config import make_config
-from cxr_jax.recipes import best
+from cxr_jax.recipes import finetune
 
 
 def get_config() -> ConfigDict:
-    return make_config(best(), {"data.source": ""})
+    return make_config(finetune(), {"data.source": ""})

@@ -100,7 +100,7 @@ def quick() -> ConfigDict:
     return make_config(
         frozen_features("lung_dinov2_small", 224),
         {
-            "data.focus": "lungs",
+            "data.focus": "auto",
             "augment.opacities": "auto",
             "train": {
                 "epochs": 12,
@@ -114,4 +114,17 @@ def quick() -> ConfigDict:
 
 def best() -> ConfigDict:
     """At the model's own, larger size, and with a copy of each image."""
-    return make_config(quick(), {"data.image_size": 0, "augment.copies": 1, "train.epochs": 8})
+    return make_config(quick(), {"data.image_size": 0, "augment.copies": -1, "train.epochs": 8})
+
+
+def finetune() -> ConfigDict:
+    """`best`'s head, and then adapters in every layer of the backbone."""
+    return make_config(
+        best(),
+        {
+            "model": {"freeze_backbone": False, "adapter_rank": 8},
+            # What lies outside the lungs must stay 0, so brightness is left to the copies.
+            "augment": {"rotation": 10, "shift": 0.05, "zoom": 0.1, "fill": "zero"},
+            "train": {"epochs": 8, "optimizer": "adam", "learning_rate": 6e-4, "weight_decay": 0},
+        },
+    )

@@ -79,8 +79,9 @@ class DataSettings(SourceOptions):
     )
     focus: str = key(
         "whole",
-        "[What the model sees](recipes.md#focus): the lungs alone, the chest around them, or all.",
-        ("lungs", "chest", "whole"),
+        "[What the model sees](recipes.md#focus): the lungs alone, the chest around them, or all. "
+        "`auto` is `chest` for findings, and else `lungs`.",
+        ("auto", "lungs", "chest", "whole"),
     )
     skip_bad_files: bool = key(False, "Leave out unreadable files instead of stopping.")
 
@@ -99,8 +100,8 @@ class SplitSettings:
         ("repeated", "kfold", "holdout_kfold"),
     )
     index: int = key(0, "Which draw or fold, counted from 0.", NOT_NEGATIVE)
-    folds: int = key(5, "The number of folds.", between(2, 1000))
-    test: float = key(0.3, "The test part's share of the set.", SHARE)
+    folds: int = key(5, "The number of folds, also in `crossvalidate`.", between(2, 1000))
+    test: float = key(0.3, "The test part's share of the set. 0 trains on all.", SHARE_OR_NONE)
     validation: float = key(0.2, "The validation part's share of what the test part leaves.", SHARE)
 
 
@@ -110,9 +111,16 @@ class ModelSettings:
     head: str = key("default", "Another head than the model's own.")
     weights: str = key(
         "imagenet",
-        "`imagenet` for the pretrained ones, `none`, a path, or a Hugging Face repository for DINOv2.",
+        "`imagenet` for the pretrained ones, `none`, a file, a run or an export to go on from, or a "
+        "Hugging Face repository for DINOv2.",
     )
     freeze_backbone: bool = key(False, "Train the head alone.")
+    adapter_rank: int = key(
+        0,
+        "Above 0, the head learns first, and then the backbone "
+        "[through adapters](recipes.md#fine-tuning) of this rank.",
+        between(0, 256),
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,8 +138,9 @@ class AugmentSettings:
     fill: str = key("nearest", "What fills the uncovered corners.", ("nearest", "zero"))
     copies: int = key(
         0,
-        "Copies of each training image under another gamma, sharpness, resolution, noise and crop.",
-        between(0, 100),
+        "Copies of each training image under another gamma, sharpness, resolution, noise and crop. "
+        "-1 means none for findings, and else one.",
+        between(-1, 100),
     )
     opacities: str = key(
         "never",
@@ -176,6 +185,9 @@ class TrainSettings:
         "[features are computed once](recipes.md#frozen-features).",
         ("none", "auto"),
     )
+    head_epochs: int = key(8, "The epochs in which the head learns before adapters do.", POSITIVE)
+    head_learning_rate: float = key(24.0, "The highest rate of `sgd` in those epochs.", POSITIVE)
+    head_weight_decay: float = key(5e-5, "The weight decay in those epochs.", NOT_NEGATIVE)
     precision: str = key(
         "auto",
         "`auto` is `bfloat16` on accelerators that have it, and else `float32`.",

@@ -14,6 +14,7 @@ import numpy as np
 from cxr_jax.errors import UserError
 from cxr_jax.files import Json, read_csv, read_json, unsealed
 from cxr_jax.outputs import RUN_RECORD, holds_record
+from cxr_jax.settings import ReportSettings
 from cxr_jax.tasks.calibration import Calibration
 from cxr_jax.tasks.decision import threshold_for
 from cxr_jax.tasks.single_label import SingleLabel
@@ -74,6 +75,15 @@ def upgrade_config(config: Json, folder: Path) -> Json:
         return config
     groups = {name: {**old, **config.get(name, {})} for name, old in _FORMAT_1_CONFIG.items()}
     return {**config, **groups}
+
+
+def kept_on_resuming(run: Path, report: ReportSettings) -> Json:
+    """A config that a run of format 1 began with names no decision, and must not change the run's."""
+    record = read_json(run / RUN_RECORD)
+    began_in_format_1 = record.get("reader_version", 1) == 1
+    if began_in_format_1 and report.decision == ReportSettings().decision:
+        return {"report": _FORMAT_1_CONFIG["report"]}
+    return {}
 
 
 def upgrade_results(metrics: Json) -> Json:

@@ -62,6 +62,15 @@ def sgd_config(source, **overrides):
     return tiny_config(source, **{**settings, **overrides})
 
 
+def frozen_config(source, **overrides):
+    settings = {
+        "data": {"source": str(source), "image_size": 24},
+        "model": {"name": "tiny", "head": "statistics", "weights": "none"},
+        "train": {"epochs": 4, "batch_size": 8},
+    }
+    return make_config(recipes.texture(), settings, overrides)
+
+
 def launch(*arguments, prelude="", **environment):
     """The command line in a new process, after the Python statements in `prelude`."""
     code = f"{prelude}\nfrom cxr_jax.cli import main\nmain()"

@@ -11,6 +11,7 @@ from cxr_jax.cli import (
     audit,
     cache,
     compare,
+    crossvalidate,
     evaluate,
     explain,
     export,
@@ -27,6 +28,7 @@ from cxr_jax.errors import UserError
 
 _COMMANDS = (
     train,
+    crossvalidate,
     prepare,
     evaluate,
     predict,

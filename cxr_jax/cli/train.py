@@ -2,20 +2,27 @@
 
 import argparse
 import contextlib
+import shlex
+from pathlib import Path
 from typing import Any
 
 from cxr_jax.cli import options
 from cxr_jax.errors import UserError
+from cxr_jax.files import Json
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_source_and_config(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", nargs="?", metavar="SOURCE", help=options.SOURCE_HELP)
     parser.add_argument(
         "--config", help="a config file, or a name such as quick or attn_vgg16_d2; default: best"
     )
-    parser.add_argument("--workdir", metavar="RUN", help="default: runs/<config name>")
     options.add_plugin(parser)
     options.accept_overrides(parser, "train.epochs=3")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source_and_config(parser)
+    parser.add_argument("--workdir", metavar="RUN", help="default: runs/<config name>")
     hosts = parser.add_argument_group("several hosts")
     hosts.add_argument("--coordinator", metavar="HOST:PORT", help="the first host's address")
     hosts.add_argument("--num-processes", type=int, help="default: from Slurm")
@@ -46,16 +53,28 @@ def _overrides(arguments: argparse.Namespace) -> dict[str, str]:
     return {**overrides, "data.source": arguments.source} if arguments.source else overrides
 
 
-def run(arguments: argparse.Namespace) -> None:
+def config_of(arguments: argparse.Namespace) -> Any:
     from cxr_jax.config import load_config
 
-    with _join_hosts(arguments):
-        config = load_config(arguments.config or "best", _overrides(arguments))
+    return load_config(arguments.config or "best", _overrides(arguments))
 
+
+def print_result(metrics: Json, workdir: Path) -> None:
     from cxr_jax.reports.summary import opening_lines
+
+    print(*opening_lines(metrics), sep="\n")
+    print(f"Results: {workdir / 'report.html'}")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    with _join_hosts(arguments):
+        config = config_of(arguments)
+
     from cxr_jax.workflows.train import train
 
     result = train(config, arguments.workdir)
     if result.metrics:
-        print(*opening_lines(result.metrics), sep="\n")
-        print(f"Results: {result.workdir / 'report.html'}")
+        print_result(result.metrics, result.workdir)
+    elif not config.split.test:
+        command = f"cxr-jax evaluate {shlex.quote(str(result.workdir))} --data SOURCE"
+        print(f"Trained with no test part. Score it with: {command}")

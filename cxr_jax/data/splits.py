@@ -16,6 +16,7 @@ from cxr_jax.errors import UserError, bullet_list
 from cxr_jax.settings import SplitSettings
 
 IN_A_LATER_PART = "patient or picture also in a later part"
+NO_FOLD = -1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,10 +51,15 @@ class Split:
 
     parts: np.ndarray
     numbers: np.ndarray  # each row's place in its source, from 0, which keys its random draws
+    folds: np.ndarray  # of the rows outside the test part, for out-of-fold predictions
     summary: SplitSummary
 
     def rows(self, *parts: str) -> np.ndarray:
         return np.flatnonzero(np.isin(self.parts, parts))
+
+    @property
+    def has_folds(self) -> bool:
+        return bool((self.folds != NO_FOLD).any())
 
 
 def _check_one_label_each(examples: Sequence[Example], identical: Iterable[Pair]) -> None:
@@ -118,10 +124,17 @@ def draw_parts(
     together: Iterable[Pair],
     settings: SplitSettings,
     seed: int,
+    *,
+    are_classes: bool = True,
+    pinned: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Each row's part, or "" where it is left out. The user's `given` parts stand."""
+    """Each row's part, or "" where it is left out. The user's `given` parts stand.
+
+    Strata that `are_classes` must each reach every part. Findings may be too rare for that.
+    `pinned` rows are never drawn out of the training part.
+    """
     names, codes = np.unique(strata, return_inverse=True)
-    if len(names) < 2:
+    if are_classes and len(names) < 2:
         raise UserError(
             f"Every image has the label {str(names[0])!r}. Training needs two classes or more, "
             "such as one folder for each."
@@ -132,8 +145,9 @@ def draw_parts(
     _drop_straddlers(parts, groups)
 
     def carve(part: str, share: float, by_fold: bool, repeat: int) -> None:
-        rows = np.flatnonzero(parts == "train")
-        if part in parts or not len(rows):
+        free = parts == "train"
+        rows = np.flatnonzero(free if pinned is None else free & ~pinned)
+        if part in parts or not len(rows) or not (share or by_fold):
             return
         shares = [1.0] * settings.folds if by_fold else [1 - share, share]
         # What the test part leaves must still be enough for training and validation.
@@ -150,13 +164,26 @@ def draw_parts(
 
     for part in PARTS:
         users_own = part != "train" and part in given and part in parts
-        if not users_own:
+        unwanted = part == "test" and not settings.test and scheme != "kfold"
+        if are_classes and not (users_own or unwanted):
             _check_every_class_in(part, parts, strata, groups)
     return parts
 
 
+def draw_folds(
+    dealt: np.ndarray, strata: np.ndarray, together: Iterable[Pair], count: int, seed: int
+) -> np.ndarray:
+    """A fold for each row where `dealt` is true, stratified and kept together."""
+    rows = np.flatnonzero(dealt)
+    codes = np.unique(strata, return_inverse=True)[1]
+    groups = connected_groups(len(dealt), together)
+    folds = np.full(len(dealt), NO_FOLD)
+    folds[rows] = deal(codes[rows], groups[rows], [1.0] * count, [seed, len(PARTS)])
+    return folds
+
+
 def apply_parts(
-    data: Dataset, parts: np.ndarray, unit: str, problems: Sequence[str]
+    data: Dataset, parts: np.ndarray, folds: np.ndarray, unit: str, problems: Sequence[str]
 ) -> tuple[Dataset, Split]:
     """The rows of `data` that have a part and no problem, and their split."""
     patients_known = any(example.patient for example in data.examples)
@@ -174,4 +201,4 @@ def apply_parts(
     )
     data = data.without(parts == "", IN_A_LATER_PART)
     data = without_refused(data, [problems[row] for row in placed], parts[placed].tolist())
-    return data, Split(parts[kept], kept, summary)
+    return data, Split(parts[kept], kept, folds[kept], summary)

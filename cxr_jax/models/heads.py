@@ -17,6 +17,8 @@ from cxr_jax.models.layers import Activation, Curve, Normalised, conv
 SCALING = "scaling"  # the collection that is measured on the training part before the first step
 _ROWS_AT_ONCE = 256
 
+type Moments = dict[str, np.ndarray]  # sums over rows, so those of two sets of rows add up
+
 
 def _dense(x: jax.Array, name: str, features: int) -> jax.Array:
     # Glorot is the default of Keras and of MATLAB, in which the papers were written.
@@ -47,6 +49,7 @@ class Head(nn.Module):
     num_classes: int
     # Standardised inputs leave the sign of Grad-CAM's sum arbitrary, and many maps would be empty.
     centres_heat_maps: ClassVar[bool] = False
+    summary_dtype: ClassVar[str | None] = None  # what summaries are rounded to, and cached in
 
     def summarise(self, features: jax.Array) -> jax.Array:
         """What `__call__` takes. It has no weights, so on a frozen backbone it is computed once."""
@@ -113,7 +116,35 @@ class NCOVnetHead(Head):
         return _dropout(embedding, 0.5, train)
 
 
-class StatisticsHead(Head):
+class StandardisingHead(Head):
+    """A head that reads its summaries against their centre and spread in the training rows."""
+
+    @nn.nowrap
+    def moments_of(self, summaries: np.ndarray, rows: np.ndarray) -> Moments:
+        sums, squares = np.zeros((2, 1, *summaries.shape[1:]))
+        for block in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1):
+            values = summaries[block].astype(np.float64)
+            sums += values.sum(0)
+            squares += np.square(values).sum(0)
+        return {"count": np.array(len(rows)), "sums": sums, "squares": squares}
+
+    @nn.nowrap
+    def scaling_from(self, moments: Moments) -> dict[str, np.ndarray]:
+        """The variables of the collection `SCALING`."""
+        centre = moments["sums"] / moments["count"]
+        spread = np.sqrt((moments["squares"] / moments["count"] - centre**2).clip(0))
+        spread += 0.1 * spread.mean() + 1e-6  # a channel that hardly fires stays quiet
+        return {"centre": centre.astype(np.float32), "spread": spread.astype(np.float32)}
+
+    @nn.nowrap
+    def standardised(self, summaries: jax.Array) -> jax.Array:
+        shape = (1, *summaries.shape[1:])
+        centre = self.variable(SCALING, "centre", jnp.zeros, shape).value
+        spread = self.variable(SCALING, "spread", jnp.ones, shape).value
+        return (summaries - centre) / spread
+
+
+class StatisticsHead(StandardisingHead):
     """Logistic regression on each channel's regional means, and its overall mean and deviation."""
 
     centres_heat_maps: ClassVar[bool] = True
@@ -129,26 +160,13 @@ class StatisticsHead(Head):
         x = jnp.concatenate([part.reshape(len(part), -1, part.shape[-1]) for part in parts], 1)
         return x * jax.lax.rsqrt(jnp.abs(x) + 1e-3)  # a signed square root that is smooth at 0
 
-    @nn.nowrap
-    def scaling_of(self, features: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """The centre and spread (1, ...) of these rows of the summaries."""
-        blocks = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
-        centre = sum(features[block].sum(0, np.float64) for block in blocks) / len(rows)
-        squares = sum(np.square(features[block] - centre).sum(0) for block in blocks)
-        spread = np.sqrt(squares / len(rows))
-        spread += 0.1 * spread.mean() + 1e-6  # a channel that hardly fires stays quiet
-        return {"centre": np.array([centre], np.float32), "spread": np.array([spread], np.float32)}
-
     def embed(self, features: jax.Array, train: bool) -> jax.Array:
-        shape = (1, *features.shape[1:])
-        centre = self.variable(SCALING, "centre", jnp.zeros, shape).value
-        spread = self.variable(SCALING, "spread", jnp.ones, shape).value
-        z = self.frequency * (features - centre) / spread
+        z = self.frequency * self.standardised(features)
         # Sines and cosines bound outliers, and let each statistic act through a curve.
         sines = Curve(jnp.sin)(z)
         cosines = Curve(jnp.cos)(z) - math.exp(-(self.frequency**2) / 2)  # centred for a normal z
         waves = jnp.stack([sines, self.cosine_weight * cosines], -1)
-        weights = np.ones(shape[1], np.float32)
+        weights = np.ones(features.shape[1], np.float32)
         weights[:9] = 1 / 3  # the nine regions count as one
         return _flatten(waves * weights[None, :, None, None]) / math.sqrt(features.shape[-1])
 

@@ -1,6 +1,7 @@
 """A head that scores each patch against what is usual at its place in the lungs."""
 
 import math
+from typing import ClassVar
 
 import flax.linen as nn
 import jax
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from cxr_jax.models.backbones.lung_trunk import LUNG_SHARE, most_inside
-from cxr_jax.models.heads import SCALING, Head
+from cxr_jax.models.heads import SCALING, Head, Moments
 from cxr_jax.models.layers import Activation
 
 _EXTRAS = 3  # after a patch's tokens: its share inside, its row and its column
@@ -24,6 +25,7 @@ class LungHead(Head):
     it is. One more takes the mean of the last level, which finds diffuse disease.
     """
 
+    summary_dtype: ClassVar[str] = "float16"
     levels: int = 4
     patch_share: float = LUNG_SHARE  # of the patches, those most inside, that are stored and read
     peak_share: float = 1 / 128  # of the patches, that make a peak
@@ -31,13 +33,12 @@ class LungHead(Head):
     normal: int | None = None
 
     def summarise(self, features: jax.Array) -> jax.Array:
-        """(N, grid, grid, C + 1) to the patches most inside (N, T, C + 3). They are rounded as they are cached."""
+        """(N, grid, grid, C + 1) to the patches most inside (N, T, C + 3)."""
         count, grid = features.shape[:2]
         patches = features.reshape(count, grid**2, -1)
         places = most_inside(patches[..., -1], self.patch_share)
         kept = jnp.take_along_axis(patches, places[..., None], 1)
-        summary = jnp.concatenate([kept, jnp.stack(jnp.divmod(places, grid), -1)], -1)
-        return summary.astype(jnp.float16)
+        return jnp.concatenate([kept, jnp.stack(jnp.divmod(places, grid), -1)], -1)
 
     @nn.nowrap
     def _grid(self, summaries: np.ndarray | jax.Array) -> int:
@@ -45,25 +46,30 @@ class LungHead(Head):
         return round(math.sqrt(summaries.shape[1] / self.patch_share))
 
     @nn.nowrap
-    def scaling_of(self, summaries: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """The usual tokens at each place, and each channel's spread around them, in these rows."""
+    def moments_of(self, summaries: np.ndarray, rows: np.ndarray) -> Moments:
         channels = summaries.shape[-1] - _EXTRAS
         grid = self._grid(summaries)
         counts = np.zeros((grid, grid, 1))
         sums = np.zeros((grid, grid, channels))
         squares = np.zeros(channels)
         for row in rows:
-            patches = summaries[row].astype(np.float32)
-            patches = patches[_well_inside(patches[:, -_EXTRAS])]
+            patches = summaries[row]
+            patches = patches[_well_inside(patches[:, -_EXTRAS].astype(np.float32))]
+            patches = patches.astype(np.float32)
             tokens = patches[:, :channels]
             places = tuple(patches[:, -2:].astype(int).T)
             counts[places] += 1
             sums[places] += tokens
             squares += np.square(tokens).sum(0)
+        return {"counts": counts, "sums": sums, "squares": squares}
 
+    @nn.nowrap
+    def scaling_from(self, moments: Moments) -> dict[str, np.ndarray]:
+        """The usual tokens at each place, and each channel's spread around them."""
+        counts, sums = moments["counts"], moments["sums"]
         overall = sums.sum((0, 1)) / counts.sum()
         centre = (sums + _PRIOR_PATCHES * overall) / (counts + _PRIOR_PATCHES)
-        squares += (counts * centre**2 - 2 * centre * sums).sum((0, 1))
+        squares = moments["squares"] + (counts * centre**2 - 2 * centre * sums).sum((0, 1))
         spread = np.sqrt(squares.clip(0) / counts.sum()) + 1e-3
         return {"centre": centre.astype(np.float32), "spread": spread.astype(np.float32)}
 

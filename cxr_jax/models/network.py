@@ -33,7 +33,11 @@ class Network(nn.Module):
             features = jax.lax.stop_gradient(features)
         if self.head.centres_heat_maps:
             Activation("features_baseline")(features.mean((1, 2), keepdims=True))
-        return self.head.summarise(Activation("features")(features))
+        summaries = self.head.summarise(Activation("features")(features))
+        # Rounding would also round the gradients, and lose the small ones.
+        if self.head.summary_dtype and not train:
+            return summaries.astype(self.head.summary_dtype)
+        return summaries
 
     def classify(self, summaries: jax.Array, *, train: bool) -> jax.Array:
         return self.head(summaries, train=train)

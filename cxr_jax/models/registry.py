@@ -24,14 +24,17 @@ from cxr_jax.models.backbones import (
 )
 from cxr_jax.models.backbones.lung_trunk import LungTrunk
 from cxr_jax.models.backbones.pyramid import Pyramid
-from cxr_jax.models.heads import HEADS
+from cxr_jax.models.chest_head import ChestHead
+from cxr_jax.models.heads import HEADS, Head
 from cxr_jax.models.lung_head import LungHead
 from cxr_jax.models.network import Network
 from cxr_jax.models.pretrained.weights import IMAGENET, Weights
 from cxr_jax.preprocess.preprocessing import Normalisation
 
 DEFAULT_HEAD = "default"
-LUNG_HEAD = "lung_patches"  # it fits `LungTrunk` alone
+LUNG_HEAD, CHEST_HEAD = "lung_patches", "chest_summary"
+# They fit no other backbone.
+_LUNG_TRUNK_HEADS: dict[str, Callable[[int], Head]] = {LUNG_HEAD: LungHead, CHEST_HEAD: ChestHead}
 
 
 class Architecture(NamedTuple):
@@ -168,7 +171,7 @@ def create_model(
         return _user_models[name](num_classes)
     if head == DEFAULT_HEAD:
         head = architecture.head
-    heads = {**HEADS, LUNG_HEAD: LungHead} if architecture.head == LUNG_HEAD else HEADS
+    heads = {**HEADS, **_LUNG_TRUNK_HEADS} if architecture.head == LUNG_HEAD else HEADS
     if head not in heads:
         raise UserError(f"Unknown head {head!r} (model.head). {suggestion(head, heads)}")
     frozen = freeze_backbone or architecture.frozen

@@ -43,7 +43,7 @@ def _fields(settings: Settings, task: Task, preprocessing: Preprocessing) -> dic
         backbone.update(preprocessing.normalisation._asdict(), patch_share=patch_share)
     head: Json = {}
     if isinstance(network.head, LungHead):
-        normal = normal_class(task.classes, settings.report.positive)
+        normal = normal_class(task.classes, settings.report.positive) if task.exclusive else None
         head["normal"] = None if normal is None else task.classes.index(normal)
         head["patch_share"] = patch_share
     return {name: own for name, own in (("backbone", backbone), ("head", head)) if own}

@@ -37,6 +37,7 @@ class Progress:
     best_epoch: int = 0  # counted from 1, as in the history; 0 before the first validation
     calibration: Calibration | None = None  # of the best epoch
     epoch_seconds: float = 0.0  # spent so far on the unfinished epoch
+    finetuning: Json | None = None  # the fields of a `Finetuning`, once it is over
 
 
 @dataclasses.dataclass

@@ -24,6 +24,18 @@ class Finished:
 
 
 @dataclasses.dataclass(frozen=True)
+class Finetuning:
+    """How the tuned backbone did against the frozen one, on the validation part."""
+
+    kept: bool  # whether the run's model is the tuned one
+    frozen_score: float
+    tuned_score: float
+    criterion: str
+    epochs: int
+    standard_error: float  # of their difference, which the gain must exceed
+
+
+@dataclasses.dataclass(frozen=True)
 class RunRecord:
     model: ModelSpec
     data: DataSummary
@@ -38,6 +50,7 @@ class RunRecord:
     command: str = ""
     reader_version: int = READER_VERSION
     result: Finished | None = None
+    finetuning: Finetuning | None = None
 
     def to_json(self) -> Json:
         return {**dataclasses.asdict(self), "model": self.model.to_json()}
@@ -52,4 +65,6 @@ class RunRecord:
             calibration = Calibration.from_json(result["calibration"])
             report = ReportSettings(**result["report"])
             fields["result"] = Finished(result["step"], report, calibration)
+        if finetuning := fields.get("finetuning"):
+            fields["finetuning"] = Finetuning(**finetuning)
         return cls(**fields)

@@ -11,7 +11,7 @@ import numpy as np
 
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.examples import Example, LeftOut
-from cxr_jax.data.splits import Split
+from cxr_jax.data.splits import NO_FOLD, Split
 from cxr_jax.errors import UserError
 from cxr_jax.files import Json, read_json, sealed, write_csv, write_json
 from cxr_jax.upgrades import FORMAT_VERSION, upgrade_images
@@ -26,6 +26,7 @@ class StoredImage:
     picture: str
     part: str
     number: int  # its place in the source
+    fold: int = NO_FOLD
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,12 +36,12 @@ class StoredSplit:
 
     @classmethod
     def of(cls, data: Dataset, split: Split) -> Self:
-        rows = zip(
-            data.examples, data.pictures, split.parts.tolist(), split.numbers.tolist(), strict=True
+        places = zip(
+            split.parts.tolist(), split.numbers.tolist(), split.folds.tolist(), strict=True
         )
         images = [
-            StoredImage(dataclasses.replace(example, where=""), picture, part, number)
-            for example, picture, part, number in rows
+            StoredImage(dataclasses.replace(example, where=""), picture, *place)
+            for example, picture, place in zip(data.examples, data.pictures, places, strict=True)
         ]
         return cls(images, list(data.left_out))
 

@@ -13,7 +13,8 @@ from cxr_jax.data.dataset import Dataset, Views
 from cxr_jax.data.splits import Split
 from cxr_jax.data.store import Facts
 from cxr_jax.preprocess.view import View
-from cxr_jax.training.stages import VALIDATION_COPY, Recipe
+from cxr_jax.tasks import Task
+from cxr_jax.training.stages import VALIDATION_COPY, Recipe, Stage
 
 _VERSION = 1  # part of each copy's cache key: raise it when the same picture would give another
 
@@ -23,6 +24,16 @@ class _Copy(NamedTuple):
     label: str
     alter: Callable[[np.ndarray, int, int], np.ndarray]
     number: int
+
+
+class Enlarged(NamedTuple):
+    data: Dataset
+    split: Split
+    originals: np.ndarray  # the row that each row is, or is a copy of
+
+    def class_weights(self, task: Task, stage: Stage) -> np.ndarray:
+        targets = task.targets(self.data.labels)[self.split.rows(*stage.parts)]
+        return stage.class_weights(task.membership(targets))
 
 
 class _WithCopies:
@@ -45,7 +56,7 @@ def _plan(data: Dataset, rows: list[int], recipe: Recipe) -> list[_Copy]:
     from cxr_jax.preprocess.acquisition import altered_copy
     from cxr_jax.preprocess.opacities import painted_copy
 
-    numbers = range(1, recipe.stages[0].augment.copies + 1)
+    numbers = range(1, recipe.main.augment.copies + 1)
     copies = [_Copy(row, data.labels[row], altered_copy, n) for n in numbers for row in rows]
     if recipe.painting:
         normal, disease = recipe.painting
@@ -55,10 +66,10 @@ def _plan(data: Dataset, rows: list[int], recipe: Recipe) -> list[_Copy]:
     return copies
 
 
-def with_copies(data: Dataset, split: Split, recipe: Recipe) -> tuple[Dataset, Split]:
+def with_copies(data: Dataset, split: Split, recipe: Recipe) -> Enlarged:
     """The set and its split with the copies after the last row. No copy is validated or tested on."""
-    if not (recipe.stages[0].augment.copies or recipe.painting):
-        return data, split
+    if not (recipe.main.augment.copies or recipe.painting):
+        return Enlarged(data, split, np.arange(len(data)))
     learnt = split.rows(*(part for stage in recipe.stages for part in stage.parts))
     copies = _plan(data, learnt.tolist(), recipe)
     names = [f"{data.pictures[c.row]}/{c.alter.__name__}/{c.number}/{_VERSION}" for c in copies]
@@ -78,8 +89,11 @@ def with_copies(data: Dataset, split: Split, recipe: Recipe) -> tuple[Dataset, S
     )
     parts = np.where(split.parts[rows] == "train", "train", VALIDATION_COPY)
     numbers = split.numbers.max() + 1 + np.arange(len(rows))
-    return enlarged, dataclasses.replace(
+    originals = np.concatenate([np.arange(len(data)), rows]).astype(int)
+    enlarged_split = dataclasses.replace(
         split,
         parts=np.concatenate([split.parts, parts]),
         numbers=np.concatenate([split.numbers, numbers]),
+        folds=split.folds[originals],
     )
+    return Enlarged(enlarged, enlarged_split, originals)

@@ -21,11 +21,12 @@ from cxr_jax.training.feature_table import FeatureTable
 log = logging.getLogger(__name__)
 
 
-def backbone_of(variables: Variables) -> Variables:
+def part_of(variables: Variables, name: str) -> Variables:
+    """The variables of the "backbone" or of the "head" alone, on the host."""
     return {
-        collection: {"backbone": jax.device_get(tree["backbone"])}
+        collection: {name: jax.device_get(tree[name])}
         for collection, tree in variables.items()
-        if "backbone" in tree
+        if name in tree
     }
 
 
@@ -40,7 +41,7 @@ class FeatureExtractor:
             return model.apply(backbone, images, train=False, method="summarise")  # type: ignore[return-value]
 
         self._summarise = compiled(summarise)
-        self._backbone = backbone_of(variables)
+        self._backbone = part_of(variables, "backbone")
         self._size = preprocessing.size
         with plain_ops():
             view = jax.ShapeDtypeStruct((1, self._size, self._size), np.uint8)

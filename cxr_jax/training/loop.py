@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import flax.linen as nn
 import jax
 import numpy as np
 from tqdm import tqdm
@@ -14,6 +13,7 @@ from cxr_jax.training import hosts
 from cxr_jax.training.batching import PADDING, epoch_batches, even_batches, into_dispatches
 from cxr_jax.training.feeding import Feed
 from cxr_jax.training.optimisers import make_optimiser, make_schedule
+from cxr_jax.training.scores import BY_AUC, mean_auc
 from cxr_jax.training.stages import Stage
 from cxr_jax.training.step import Batch, State, Steps
 
@@ -37,8 +37,14 @@ class Validation(NamedTuple):
 
 class Trainer:
     def __init__(
-        self, spec: ModelSpec, model: nn.Module, stage: Stage, examples: Examples, seed: int
+        self,
+        spec: ModelSpec,
+        stage: Stage,
+        examples: Examples,
+        seed: int,
+        heads: np.ndarray | None = None,
     ) -> None:
+        """`heads` (heads, rows) says which rows each of several heads learns from."""
         self.stage = stage
         self.rows = examples.split.rows(*stage.parts)
         self.steps_per_epoch = stage.steps_per_epoch(examples.split)
@@ -46,10 +52,26 @@ class Trainer:
         self._task, self._examples, self._seed = spec.task, examples, seed
         self._layout = hosts.layout()
         self._on_cpu = jax.default_backend() == "cpu"
-        self._class_weights = stage.class_weights(spec.task.membership(examples.targets[self.rows]))
+        shares: tuple[float, ...] = ()
+        if heads is None:
+            self._weights = self._example_weights(self.rows)
+        else:
+            own_rows = [np.flatnonzero(learns) for learns in heads]
+            self._weights = np.stack([self._example_weights(rows) for rows in own_rows], -1)
+            shares = tuple(len(rows) / len(self.rows) for rows in own_rows)
         self._schedule = make_schedule(stage.schedule, self.steps_per_epoch)
-        optimiser = make_optimiser(stage.schedule, self._schedule, stage.head_only)
-        self.steps = Steps(spec, model, stage, optimiser)
+        backbone_stays = stage.head_only or stage.adapter_rank > 0
+        optimiser = make_optimiser(stage.schedule, self._schedule, backbone_stays)
+        model = spec.build(freeze_backbone=stage.head_only)
+        self.steps = Steps(spec, model, stage, optimiser, shares)
+
+    def _example_weights(self, rows: np.ndarray) -> np.ndarray:
+        """Each row's weight in the loss of a model that learns from `rows`, then 0 for padding."""
+        targets = self._examples.targets[rows]
+        class_weights = self.stage.class_weights(self._task.membership(targets))
+        weights = np.zeros(len(self._examples.targets) + 1, np.float32)
+        weights[rows] = self._task.example_weights(targets, class_weights)
+        return weights
 
     def _read(self, shares: list[np.ndarray]) -> Iterator[np.ndarray]:
         """Padding repeats a training image, so that no other part's pixels ever reach a step."""
@@ -67,7 +89,7 @@ class Trainer:
         for dispatch, rows, inputs in zip(dispatches, shares, self._read(shares), strict=True):
             real = rows >= 0
             targets = self._examples.targets[rows]
-            weights = self._task.example_weights(targets, self._class_weights) * real
+            weights = self._weights[rows]
             numbers = np.where(real, self._examples.split.numbers[rows], PADDING).astype(np.int32)
             steps = int((dispatch[:, 0] >= 0).sum())
             yield jax.device_put(Batch(inputs, targets, weights, numbers), by_device), steps
@@ -94,7 +116,7 @@ class Trainer:
                     between_steps(state, number)
         return state
 
-    def _logits(self, state: State, rows: np.ndarray) -> np.ndarray:
+    def logits(self, state: State, rows: np.ndarray) -> np.ndarray:
         devices = self._layout.hosts * self._layout.local_devices
         batches = even_batches(rows, devices * (16 if self._on_cpu else 128))
         shares = [self._layout.share(batch[None])[:, 0] for batch in batches]
@@ -104,7 +126,7 @@ class Trainer:
 
     def validate(self, state: State) -> Validation:
         rows = self._examples.split.rows("validation")
-        logits, targets = self._logits(state, rows), self._examples.targets[rows]
+        logits, targets = self.logits(state, rows), self._examples.targets[rows]
         membership = self._task.membership(targets)
         hits = self._task.hits(self._task.decide(logits), targets)
         recalls = [hits[members].mean() for members in membership.T if members.any()]
@@ -114,10 +136,13 @@ class Trainer:
             "train_accuracy": train_accuracy,
             "validation_loss": self._task.log_losses(logits, targets).mean(),
             "validation_accuracy": hits.mean(),
-            "validation_balanced_accuracy": np.mean(recalls),
+            "validation_balanced_accuracy": np.mean(recalls or hits),
             "learning_rate": self._schedule(int(state.step) - 1),
         }
-        weighted = (self._class_weights != 1).any()
+        weighted = (self._weights[self.rows] != 1).any()
         criterion = "validation_balanced_accuracy" if weighted else "validation_accuracy"
+        if self.stage.adapter_rank or not self._task.exclusive:
+            criterion = BY_AUC
+            scores[criterion] = mean_auc(self._task, logits, targets)
         scores = {name: float(value) for name, value in scores.items()}
         return Validation(logits, targets, scores, criterion)

@@ -45,7 +45,7 @@ def make_optimiser(
     optimiser = optax.chain(*steps, optax.scale_by_learning_rate(schedule))
     if frozen_backbone:
         return optax.partition(
-            {"head": optimiser, "backbone": optax.set_to_zero()},
-            {"head": "head", "backbone": "backbone"},
+            {"learns": optimiser, "stays": optax.set_to_zero()},
+            lambda params: {name: "stays" if name == "backbone" else "learns" for name in params},
         )
     return optimiser

@@ -9,12 +9,12 @@ import numpy as np
 from tensorboardX import SummaryWriter
 
 from cxr_jax.errors import UserError
-from cxr_jax.models.network import Variables
-from cxr_jax.runs.checkpoints import Checkpoint, CheckpointWriter, Progress
+from cxr_jax.runs.checkpoints import Checkpoint, CheckpointWriter, Progress, Tree
 from cxr_jax.runs.folder import RunFolder
 from cxr_jax.settings import TrainSettings
 from cxr_jax.tasks.calibration import Calibration
 from cxr_jax.training.loop import Validation
+from cxr_jax.training.scores import BY_AUC
 from cxr_jax.training.step import State, to_host
 from cxr_jax.training.stored_state import state_to_tree
 
@@ -29,11 +29,20 @@ def check_finite(tree: Any, step: int) -> None:
         )
 
 
+def _describe(row: dict[str, float]) -> str:
+    training = f"loss {row['train_loss']:.4f}"
+    validation = f"validation loss {row['validation_loss']:.4f}"
+    if BY_AUC in row:
+        return f"{training}; {validation}, AUC {row[BY_AUC]:.3f}"
+    training += f", accuracy {row['train_accuracy']:.1%}"
+    return f"{training}; {validation}, accuracy {row['validation_accuracy']:.1%}"
+
+
 class Recorder:
     def __init__(self, run: RunFolder, schedule: TrainSettings, resumed: Checkpoint | None) -> None:
         self._run, self._schedule = run, schedule
         self.progress = resumed.progress if resumed else Progress()
-        self._best = resumed.trees.get("best") if resumed else None
+        self.best = resumed.trees.get("best") if resumed else None
         result = run.record().result
         protected_step = result.step if result else None
         self._writer = CheckpointWriter(run.checkpoints, schedule.keep_checkpoints, protected_step)
@@ -62,8 +71,8 @@ class Recorder:
         self.progress.step = int(state.step)
         trees = {"last": to_host(state_to_tree(state))}
         check_finite((trees["last"]["variables"], trees["last"]["totals"]), self.progress.step)
-        if self._best:
-            trees["best"] = self._best
+        if self.best:
+            trees["best"] = self.best
         self._writer.save(Checkpoint(self.progress, trees))
         self._saved_at = time.monotonic()
 
@@ -84,22 +93,14 @@ class Recorder:
             tag = name.replace("train_", "train/").replace("validation_", "validation/")
             self._board.add_scalar(tag, value, epoch)
         self._board.flush()
-        log.info(
-            "Epoch %d/%d: loss %.4f, accuracy %.1f%%; validation loss %.4f, accuracy %.1f%%; %.0f s",
-            epoch,
-            self._schedule.epochs,
-            row["train_loss"],
-            100 * row["train_accuracy"],
-            row["validation_loss"],
-            100 * row["validation_accuracy"],
-            row["seconds"],
-        )
+        epochs = self._schedule.epochs
+        log.info("Epoch %d/%d: %s; %.0f s", epoch, epochs, _describe(row), row["seconds"])
         best = max(history, key=lambda row: (row[validation.criterion], -row["validation_loss"]))
         return best is row
 
-    def keep(self, variables: Variables, logits: np.ndarray, calibration: Calibration) -> None:
+    def keep(self, best: Tree, calibration: Calibration) -> None:
         """Makes this the model that the run restores, from the next checkpoint on."""
-        self._best = {"variables": variables, "validation_logits": logits}
+        self.best = best
         self.progress.best_epoch = len(self.progress.history)
         self.progress.calibration = calibration
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
 
 import jax
 import numpy as np
@@ -10,29 +9,25 @@ import numpy as np
 from cxr_jax.data.splits import Split
 from cxr_jax.errors import UserError
 from cxr_jax.settings import AugmentSettings, ReportSettings, Settings, TrainSettings
+from cxr_jax.tasks import Task
 from cxr_jax.tasks.class_names import names_an_opacity, normal_class
 
 VALIDATION_COPY = "copy of a validation image"  # a part that only a refit learns from
+EVERY_LEARNT_PART = ("train", "validation", VALIDATION_COPY)
+_HEAD_BATCH = 32
 _IMBALANCE = 1.5  # the largest class over the smallest, from which "auto" weights them
 _AMPERE = 8
 
 
 @dataclasses.dataclass(frozen=True)
 class Stage:
-    """Each stage starts from the model's initial variables, and the last one's model is kept."""
+    """What learns, on which rows, and how."""
 
     head_only: bool
     parts: tuple[str, ...]  # those that it learns from
     schedule: TrainSettings
     augment: AugmentSettings
-
-    @property
-    def validates(self) -> bool:
-        """Such a stage gives the history, the checkpoints and the calibration. It comes first.
-
-        Any other is redone from its start after an interruption, so it must be short.
-        """
-        return "validation" not in self.parts
+    adapter_rank: int = 0  # above 0, the backbone learns through adapters alone
 
     @property
     def on_features(self) -> bool:
@@ -44,7 +39,7 @@ class Stage:
 
     def class_weights(self, membership: np.ndarray) -> np.ndarray:
         """Each class's weight in the loss, from which classes this stage's images have."""
-        counts = membership.sum(0)
+        counts = membership.sum(0).clip(1)
         setting = self.schedule.class_weights
         imbalanced = counts.max() >= _IMBALANCE * counts.min()
         if setting == "balanced" or (setting == "auto" and imbalanced):
@@ -54,12 +49,20 @@ class Stage:
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    stages: tuple[Stage, ...]
+    """Only `main` has a history and checkpoints. The others train heads, and are redone if stopped."""
+
+    main: Stage
+    head_first: Stage | None  # gives the head that adapters start from, and must beat
+    refit: Stage | None  # gives the final head, and the out-of-fold predictions
     seed: int
     report: ReportSettings  # how the decision is set
     painting: tuple[str, str] | None = (
         None  # the class to paint opacities into, and what it becomes
     )
+
+    @property
+    def stages(self) -> list[Stage]:
+        return [stage for stage in (self.head_first, self.main, self.refit) if stage]
 
 
 def compute_dtype(precision: str) -> str:
@@ -72,9 +75,10 @@ def compute_dtype(precision: str) -> str:
     return "bfloat16" if native else "float32"
 
 
-def _painting(settings: Settings, classes: Sequence[str]) -> tuple[str, str] | None:
+def _painting(settings: Settings, task: Task) -> tuple[str, str] | None:
     """Among several diseases, a painted opacity would belong to none in particular."""
-    normal = normal_class(classes, settings.report.positive)
+    classes = task.classes
+    normal = normal_class(classes, settings.report.positive) if task.exclusive else None
     wish = settings.augment.opacities
     if normal is None or len(classes) != 2 or settings.data.focus != "lungs":
         if wish == "always":
@@ -88,15 +92,35 @@ def _painting(settings: Settings, classes: Sequence[str]) -> tuple[str, str] | N
     return (normal, disease) if paints else None
 
 
-def recipe_for(settings: Settings, classes: Sequence[str], *, frozen: bool) -> Recipe:
+def _head_first(main: Stage) -> Stage:
+    schedule = dataclasses.replace(
+        main.schedule,
+        epochs=main.schedule.head_epochs,
+        batch_size=_HEAD_BATCH,
+        optimizer="sgd",
+        learning_rate=main.schedule.head_learning_rate,
+        weight_decay=main.schedule.head_weight_decay,
+        schedule="cosine",
+    )
+    return Stage(True, main.parts, schedule, AugmentSettings(copies=main.augment.copies))
+
+
+def recipe_for(settings: Settings, task: Task, *, frozen: bool) -> Recipe:
     schedule = dataclasses.replace(
         settings.train, precision=compute_dtype(settings.train.precision)
     )
-    if settings.follows_paper and schedule.class_weights == "auto":
+    if not task.exclusive or (settings.follows_paper and schedule.class_weights == "auto"):
         schedule = dataclasses.replace(schedule, class_weights="none")
-    stages = [Stage(frozen, ("train",), schedule, settings.augment)]
-    if schedule.refit == "auto" and stages[0].on_features:
-        stages.append(
-            dataclasses.replace(stages[0], parts=("train", "validation", VALIDATION_COPY))
+    rank = settings.model.adapter_rank
+    if rank and frozen:
+        raise UserError(
+            "A frozen backbone learns nothing. Set model.adapter_rank=0, or unfreeze it."
         )
-    return Recipe(tuple(stages), settings.seed, settings.report, _painting(settings, classes))
+    main = Stage(frozen, ("train",), schedule, settings.augment, rank)
+    head_first = _head_first(main) if rank else None
+    head = head_first or main
+    refit = None
+    if schedule.refit == "auto" and head.on_features:
+        refit = dataclasses.replace(head, parts=EVERY_LEARNT_PART)
+    painting = _painting(settings, task)
+    return Recipe(main, head_first, refit, settings.seed, settings.report, painting)

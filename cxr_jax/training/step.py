@@ -16,6 +16,7 @@ from cxr_jax.inference.batches import full_precision
 from cxr_jax.models.network import Variables
 from cxr_jax.models.spec import ModelSpec
 from cxr_jax.preprocess.augment import augment
+from cxr_jax.training.adapters import merged
 from cxr_jax.training.stages import Stage
 from cxr_jax.training.whole_batch import as_one_batch
 
@@ -38,12 +39,17 @@ class Batch(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Steps:
-    """Steps compute in the stage's precision. Weights and optimiser state stay float32."""
+    """Steps compute in the stage's precision. Weights and optimiser state stay float32.
+
+    With `shares`, several heads learn side by side, each from that share of the rows. The state
+    then has a first axis of heads, and a batch's weights a last one.
+    """
 
     spec: ModelSpec
     model: nn.Module
     stage: Stage
     optimiser: optax.GradientTransformation
+    shares: tuple[float, ...] = ()
 
     def initial_state(self, variables: Variables) -> State:
         # Every optimiser here starts from zeros, which need no compilation.
@@ -78,7 +84,7 @@ class Steps:
             return task.training_losses(logits, batch.targets, schedule.label_smoothing)
 
         def loss(params: Any) -> tuple[jax.Array, tuple[jax.Array, Any]]:
-            params = jax.tree.map(lambda leaf: leaf.astype(schedule.precision), params)
+            params = jax.tree.map(lambda leaf: leaf.astype(schedule.precision), merged(params))
             with as_one_batch(batch.numbers, AXIS):
                 logits, updated = self._apply(
                     {**state.variables, "params": params},
@@ -105,14 +111,26 @@ class Steps:
         variables = {**state.variables, **updated, "params": optax.apply_updates(params, updates)}
         return State(state.step + 1, variables, optimiser, state.totals + totals)
 
+    def _step_of_heads(self, state: State, batch: Batch, seed: jax.Array) -> State:
+        def step(state: State, weights: jax.Array, share: jax.Array) -> State:
+            after = self._step(state, batch._replace(weights=weights / share), seed)
+            # Alone, a head with this share of the rows would take this share of the steps.
+            before = state.variables["params"]
+            params = optax.incremental_update(after.variables["params"], before, share)
+            return after._replace(variables={**after.variables, "params": params})
+
+        axes = State(None, 0, 0, 0)  # type: ignore[arg-type]
+        return jax.vmap(step, (axes, -1, 0), axes)(state, batch.weights, jnp.array(self.shares))
+
     @functools.cached_property
     def train(self) -> Callable[[State, Batch, Any, Any], State]:
         """(state, batches (devices, steps, rows, ...), how many of the steps to take, seed)."""
+        step = self._step_of_heads if self.shares else self._step
 
         def several(state: State, batches: Batch, steps: jax.Array, seed: jax.Array) -> State:
             def one(index: Any, state: State) -> State:
                 batch = jax.tree.map(lambda leaf: leaf[index], batches)
-                return self._step(state, batch, seed)
+                return step(state, batch, seed)
 
             if len(batches.numbers) == 1:
                 return one(0, state)
@@ -132,8 +150,13 @@ class Steps:
         def logits(variables: Variables, inputs: jax.Array) -> jax.Array:
             if not self.stage.on_features:
                 inputs = self.spec.preprocessing.model_input(inputs)
+
+            def apply(variables: Variables) -> jax.Array:
+                variables = {**variables, "params": merged(variables["params"])}
+                return self._apply(variables, inputs, train=False)
+
             with full_precision():
-                own = self._apply(variables, inputs, train=False)
+                own = jax.vmap(apply, out_axes=1)(variables) if self.shares else apply(variables)
             return jax.lax.all_gather(own, AXIS, tiled=True)
 
         return jax.pmap(logits, AXIS, in_axes=(None, 0), out_axes=None)

@@ -81,6 +81,8 @@ def assess_test_part(
         "split": dataclasses.asdict(training.record.split),
         "epochs": len(training.history),
     }
+    if training.record.finetuning:
+        metrics["finetuning"] = dataclasses.asdict(training.record.finetuning)
     if predictor.spec.preprocessing.finds_lungs:
         used = [image.example.label for image in split.images]
         metrics["refused"] = {

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from cxr_jax.config import make_settings
 from cxr_jax.data.dataset import DataSummary
 from cxr_jax.data.loading import announce, open_source, prepared_file
 from cxr_jax.data.prepared_file import PreparedFile, write_prepared_file
@@ -47,9 +48,12 @@ def prepare_for(
     """As `prepare`, with the views that the model of these settings sees."""
     data = settings.data
     preprocessing = Preprocessing(data.image_size, focus=data.focus)
-    if not data.image_size:
-        from cxr_jax.models.spec import preprocessing_for  # it brings JAX
+    if not data.image_size or data.focus == "auto":
+        # Imported late, as they bring JAX.
+        from cxr_jax.models.spec import preprocessing_for
+        from cxr_jax.models.suiting import suited_to_labels
 
-        preprocessing = preprocessing_for(settings.model, data)
+        suited = suited_to_labels(make_settings(settings, {"data.source": source}))
+        preprocessing = preprocessing_for(suited.model, suited.data)
     summary = prepare(source, out, preprocessing, data, skip_bad=skip_bad or data.skip_bad_files)
     return summary, preprocessing

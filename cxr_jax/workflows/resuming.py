@@ -18,12 +18,12 @@ from cxr_jax.data.sources import list_source
 from cxr_jax.data.splits import IN_A_LATER_PART, Split
 from cxr_jax.errors import UserError, bullet_list
 from cxr_jax.files import Json
-from cxr_jax.models.pretrained.initial import load_pretrained
 from cxr_jax.runs.folder import RunFolder
 from cxr_jax.runs.record import READER_VERSION, RunRecord
 from cxr_jax.runs.stored_split import StoredSplit
 from cxr_jax.settings import Settings
 from cxr_jax.training import hosts
+from cxr_jax.workflows.ancestry import starting_weights
 from cxr_jax.workflows.reopening import Move, changed_files, open_stored
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ def _same_weights(run: RunFolder, then: str, settings: Settings) -> bool:
     spec = run.record().model
     if not spec.weights:  # their hash was not recorded, so only a move is taken on trust
         return not Path(then).exists()
-    now = load_pretrained(spec.build(), spec.name, settings.model.weights).origins
+    now = starting_weights(spec, settings).origins
     return [origin.sha256 for origin in now] == [origin.sha256 for origin in spec.weights]
 
 
@@ -167,5 +167,6 @@ def resumed_data(run: RunFolder, earlier: Earlier, settings: Settings) -> tuple[
         data = _reopened_by_path(run, earlier, settings)
     parts = np.array([image.part for image in earlier.split.images])
     numbers = np.array([image.number for image in earlier.split.images])
+    folds = np.array([image.fold for image in earlier.split.images])
     data = dataclasses.replace(data, left_out=earlier.split.left_out)
-    return data, Split(parts, numbers, earlier.record.split)
+    return data, Split(parts, numbers, folds, earlier.record.split)

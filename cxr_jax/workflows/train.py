@@ -10,18 +10,22 @@ from ml_collections import ConfigDict
 
 from cxr_jax.config import flatten, is_path, load_config, make_settings
 from cxr_jax.data.sources import canonical
+from cxr_jax.data.subgroups import band_starts
 from cxr_jax.errors import UserError
 from cxr_jax.files import Json, PathLike, absolute
 from cxr_jax.models.pretrained.dinov2_folder import is_repository
 from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM
 from cxr_jax.models.pretrained.initial import takes_checkpoints
 from cxr_jax.models.registry import create_model
+from cxr_jax.models.suiting import suited_to_labels
 from cxr_jax.runs.folder import RunFolder
 from cxr_jax.settings import Settings
 from cxr_jax.training import hosts
+from cxr_jax.upgrades import kept_on_resuming
 from cxr_jax.workflows.job import Job
 from cxr_jax.workflows.reopening import relocated
 from cxr_jax.workflows.resuming import Earlier, check_same_settings, resumed_data
+from cxr_jax.workflows.splitting import Fold
 from cxr_jax.workflows.starting import begin
 
 log = logging.getLogger(__name__)
@@ -32,10 +36,12 @@ type Config = ConfigDict | Mapping[str, Any] | PathLike
 @dataclasses.dataclass(frozen=True)
 class Result:
     workdir: Path
-    metrics: Json  # the content of metrics.json; empty on every host but the first
+    metrics: (
+        Json  # the content of metrics.json; empty with no test part, and on all hosts but the first
+    )
 
 
-def _resolve(config: Config) -> Settings:
+def resolve_config(config: Config) -> Settings:
     """The checked settings, with absolute paths."""
     given = make_settings(
         config if isinstance(config, ConfigDict | Mapping) else load_config(config)
@@ -48,8 +54,13 @@ def _resolve(config: Config) -> Settings:
     weights = given.model.weights
     on_hub = is_repository(weights) and takes_checkpoints(given.model.name)
     if weights not in (PRETRAINED, RANDOM) and not on_hub:
-        paths["model.weights"] = str(absolute(weights))
-    return make_settings(given, paths)
+        paths["model.weights"] = str(
+            RunFolder(weights).path
+        )  # a cross-validation's is its final model
+    # A slip in these should not wait for the images to be decoded.
+    create_model(given.model.name, 2, head=given.model.head)
+    band_starts(given.report.age_bands)
+    return suited_to_labels(make_settings(given, paths))
 
 
 def _following_moves(settings: Settings, run: RunFolder) -> Settings:
@@ -63,10 +74,12 @@ def _following_moves(settings: Settings, run: RunFolder) -> Settings:
     return make_settings(settings, moved)
 
 
-def _open(run: RunFolder, settings: Settings) -> Job:
+def open_job(run: RunFolder, settings: Settings, fold: Fold | None = None) -> Job:
+    """The run that the folder holds, or a new one. It writes nothing."""
     earlier = None
     if hosts.is_first() and run.has_begun():
         settings = _following_moves(settings, run)
+        settings = make_settings(settings, kept_on_resuming(run.path, settings.report))
         check_same_settings(run, settings)
         earlier = Earlier.of(run)
     if hosts.layout().hosts > 1:
@@ -76,7 +89,7 @@ def _open(run: RunFolder, settings: Settings) -> Job:
         data, split = resumed_data(run, earlier, settings)
         record = earlier.record
     else:
-        data, split, record = begin(settings)
+        data, split, record = begin(settings, fold)
     log.info("Split: %s", split.summary.describe())
     hosts.check_same({"the data": data.fingerprint, "the split": split.summary.fingerprint})
     return Job(run, settings, data, split, record)
@@ -88,17 +101,15 @@ def train(config: Config, workdir: PathLike | None = None) -> Result:
     `config` is a config, a mapping of the keys that differ from the defaults, or a config's name.
     """
     with hosts.failing_together():
-        settings = _resolve(config)
+        settings = resolve_config(config)
         run = RunFolder(workdir or Path("runs") / settings.name)
-        # A wrong name fails before any image is decoded.
-        create_model(settings.model.name, 2, head=settings.model.head)
         values = flatten(settings).items()
         hosts.check_same(
             {name: "a path" if is_path(name, value) else value for name, value in values}
         )
         if not hosts.is_first():
-            _open(run, settings).assist()
+            open_job(run, settings).assist()
             return Result(run.path, {})
         with run.locked():
-            _open(run, settings).lead()
-            return Result(run.path, run.results())
+            open_job(run, settings).lead()
+            return Result(run.path, run.results() if run.metrics.exists() else {})

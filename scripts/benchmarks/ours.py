@@ -64,7 +64,7 @@ def epoch(task: Task) -> Work:
     settings = _settings(task, f"{task.folder}/manifest.csv")
     data, split, record = begin(settings)
     recipe, variables = recipe_of(settings, record.model), _variables(task)
-    trainer = Fit(data, split, record.model, recipe, variables).trainer(recipe.stages[0])
+    trainer = Fit(data, split, record.model, recipe, variables).trainer()
     state = replicate(trainer.steps.initial_state(variables))
     run = RunFolder(f"{task.folder}/run-{os.getpid()}")
     run.write_record(record)
@@ -75,7 +75,8 @@ def epoch(task: Task) -> Work:
             state = trainer.finish_epoch(state, lambda *_: None)
             validation = trainer.validate(state)
             recorder.add_epoch(validation)
-            recorder.keep(to_host(state.variables), validation.logits, Calibration())
+            best = {"variables": to_host(state.variables), "validation_logits": validation.logits}
+            recorder.keep(best, Calibration())
             recorder.save(state)
         return len(trainer.rows)
 
@@ -83,7 +84,7 @@ def epoch(task: Task) -> Work:
 
 
 def steps_for(settings: Settings, spec: ModelSpec) -> Steps:
-    stage = recipe_of(settings, spec).stages[0]
+    stage = recipe_of(settings, spec).main
     optimiser = make_optimiser(stage.schedule, make_schedule(stage.schedule, 1000), stage.head_only)
     return Steps(spec, spec.build(freeze_backbone=stage.head_only), stage, optimiser)
 

@@ -37,7 +37,7 @@ def summarise(maps):
 def trained():
     maps, labels, _ = trunk_maps(90, seed=1)
     summaries = summarise(maps)
-    scaling = HEAD.scaling_of(summaries, np.arange(90))
+    scaling = HEAD.scaling_from(HEAD.moments_of(summaries, np.arange(90)))
 
     def loss(params):
         variables = {"params": params, SCALING: scaling}
@@ -63,7 +63,7 @@ def test_the_patches_most_inside_are_stored_with_their_places():
 
 def test_scaling_is_each_place_s_mean_in_the_given_rows():
     summaries = summarise(trunk_maps(1500, seed=0)[0])
-    scaling = HEAD.scaling_of(summaries, np.arange(0, 1500, 3))
+    scaling = HEAD.scaling_from(HEAD.moments_of(summaries, np.arange(0, 1500, 3)))
     np.testing.assert_allclose(scaling["centre"][:, 1:], ANATOMY[:, 1:], atol=0.2)
     np.testing.assert_allclose(scaling["spread"], 0.5, atol=0.02)
 

@@ -5,6 +5,7 @@ import pytest
 
 import cxr_jax
 from cxr_jax.config import make_settings
+from cxr_jax.tasks.single_label import SingleLabel
 from cxr_jax.training.copies import with_copies
 from cxr_jax.training.stages import recipe_for
 from cxr_jax.workflows.starting import begin, recipe_of
@@ -18,7 +19,7 @@ def test_only_what_is_learnt_from_is_copied_and_no_copy_is_scored(manifest):
     settings = make_settings(cxr_jax.load_config("best", overrides))
     data, split, record = begin(settings)
     recipe = recipe_of(settings, record.model)
-    enlarged, enlarged_split = with_copies(data, split, recipe)
+    enlarged, enlarged_split, _ = with_copies(data, split, recipe)
     for part in ("validation", "test"):
         np.testing.assert_array_equal(enlarged_split.rows(part), split.rows(part))
 
@@ -46,4 +47,4 @@ def test_only_what_is_learnt_from_is_copied_and_no_copy_is_scored(manifest):
 )
 def test_opacities_stand_only_for_a_disease_that_is_known_to_be_one(classes, painting):
     settings = make_settings(cxr_jax.load_config("best"))
-    assert recipe_for(settings, classes, frozen=True).painting == painting
+    assert recipe_for(settings, SingleLabel(tuple(classes)), frozen=True).painting == painting

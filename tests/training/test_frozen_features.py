@@ -17,6 +17,7 @@ from tests.helpers import (
     ctrl_c,
     final_trees,
     finish_all,
+    frozen_config,
     launch_hosts,
     when_logged,
 )
@@ -24,15 +25,6 @@ from tests.helpers import (
 
 def features_of(extractor, data):
     return np.array(list(extractor.table(data)))
-
-
-def frozen_config(source, **overrides):
-    settings = {
-        "data": {"source": str(source), "image_size": 24},
-        "model": {"name": "tiny", "head": "statistics", "weights": "none"},
-        "train": {"epochs": 4, "batch_size": 8},
-    }
-    return cxr_jax.make_config(cxr_jax.load_config("texture"), settings, overrides)
 
 
 @pytest.fixture(scope="module")

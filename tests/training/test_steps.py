@@ -77,7 +77,8 @@ def test_paper_1_schedule():
 
 def test_imbalanced_classes_are_weighted_except_in_a_papers_protocol():
     def weights(name):
-        stage = recipe_for(make_settings(cxr_jax.load_config(name)), "ab", frozen=False).stages[0]
+        settings = make_settings(cxr_jax.load_config(name))
+        stage = recipe_for(settings, SingleLabel(("a", "b")), frozen=False).main
         return stage.class_weights(np.eye(2, dtype=bool)[[0] * 30 + [1] * 10])
 
     np.testing.assert_allclose(weights("demo"), [2 / 3, 2])

@@ -58,13 +58,18 @@ def _product_in(
 
 
 def _attend(queries: jax.Array, keys: jax.Array, values: jax.Array, dtype: str) -> jax.Array:
-    """Softmax attention on (N, heads, T, C), with the factors of its products rounded to `dtype`."""
+    """Softmax attention on (N, T, heads, C), with the factors of its products rounded to `dtype`."""
+    if dtype == "bfloat16" and jax.default_backend() == "gpu":
+        rounded = (factor.astype(dtype) for factor in (queries, keys, values))
+        return jax.nn.dot_product_attention(*rounded, implementation="cudnn")
+    queries, keys, values = (factor.swapaxes(1, 2) for factor in (queries, keys, values))
     product = functools.partial(jnp.einsum, preferred_element_type=jnp.float32)
     queries = queries * queries.shape[-1] ** -0.5
     scores = product("nhqc,nhkc->nhqk", queries.astype(dtype), keys.astype(dtype))
     weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
     sums = product("nhqk,nhkc->nhqc", weights.astype(dtype), values.astype(dtype))
-    return sums / weights.sum(-1, keepdims=True)  # the sums are fewer to divide than the weights
+    attended = sums / weights.sum(-1, keepdims=True)  # the sums are fewer than the weights
+    return attended.swapaxes(1, 2)
 
 
 class _PatchProjection(nn.Module):
@@ -144,6 +149,12 @@ class DINOv2(nn.Module):
         return self._norm("layernorm")
 
     @nn.nowrap
+    def _dtype(self) -> str:
+        """That of the products' factors. Weights that come in bfloat16 are multiplied in it."""
+        weight: jax.Array = self.get_variable("params", "embeddings.cls_token")
+        return "bfloat16" if weight.dtype == jnp.bfloat16 else self.product_dtype
+
+    @nn.nowrap
     def _positions(self, rows: int, columns: int) -> tuple[jax.Array, jax.Array]:
         """The class token's position (1, 1, C), and the patches' resized to (1, rows, columns, C)."""
         side = self.position_grid
@@ -158,11 +169,10 @@ class DINOv2(nn.Module):
     def _attention(self, tokens: jax.Array, name: str) -> jax.Array:
         def project(role: str) -> jax.Array:
             projected = self._dense(tokens, f"{name}.attention.{role}", self.width)
-            return projected.reshape(*tokens.shape[:2], self.heads, -1).swapaxes(1, 2)
+            return projected.reshape(*tokens.shape[:2], self.heads, -1)
 
-        attended = _attend(project("query"), project("key"), project("value"), self.product_dtype)
-        joined = attended.swapaxes(1, 2).reshape(tokens.shape)
-        return self._dense(joined, f"{name}.output.dense", self.width)
+        attended = _attend(project("query"), project("key"), project("value"), self._dtype())
+        return self._dense(attended.reshape(tokens.shape), f"{name}.output.dense", self.width)
 
     @nn.nowrap
     def _perceptron(self, tokens: jax.Array, name: str) -> jax.Array:
@@ -171,7 +181,7 @@ class DINOv2(nn.Module):
 
     @nn.nowrap
     def _dense(self, tokens: jax.Array, name: str, features: int) -> jax.Array:
-        product = functools.partial(_product_in, self.product_dtype)
+        product = functools.partial(_product_in, self._dtype())
         rows = tokens.reshape(-1, tokens.shape[-1])
         outputs = nn.Dense(features, dot_general=product, name=name)(rows)
         return outputs.reshape(*tokens.shape[:2], features)

@@ -10,7 +10,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from cxr_jax import ops
 from cxr_jax.errors import UserError
-from cxr_jax.files import file_hash
+from cxr_jax.files import absolute, file_hash
 from cxr_jax.models.backbones.dinov2 import DINOv2
 from cxr_jax.models.layers import NEW
 from cxr_jax.models.network import Variables
@@ -25,6 +25,7 @@ from cxr_jax.models.pretrained.fetching import (
 from cxr_jax.models.pretrained.porter import Flat, variable_shapes
 from cxr_jax.models.pretrained.weights import WeightsOrigin
 from cxr_jax.models.registry import Architecture, find_architecture
+from cxr_jax.outputs import EXPORT_RECORD, RUN_RECORD, holds_record
 
 
 class Pretrained(NamedTuple):
@@ -43,8 +44,15 @@ def takes_checkpoints(name: str) -> bool:
     return architecture is not None and isinstance(architecture.backbone(), DINOv2)
 
 
+def is_trained_model(setting: str) -> bool:
+    """Whether `model.weights` names a run or an export."""
+    if setting in (PRETRAINED, RANDOM):
+        return False
+    return any(holds_record(absolute(setting), name) for name in (RUN_RECORD, EXPORT_RECORD))
+
+
 def own_checkpoint(name: str, setting: str) -> DINOv2Folder | None:
-    if setting in (PRETRAINED, RANDOM) or not takes_checkpoints(name):
+    if setting in (PRETRAINED, RANDOM) or not takes_checkpoints(name) or is_trained_model(setting):
         return None
     return find_folder(setting)
 
