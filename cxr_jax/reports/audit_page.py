@@ -38,10 +38,15 @@ def audit_section(audit: Audit) -> Json:
     """What audit_section.html shows."""
     content = audit.content
     counts = {name: column["counts"] for name, column in content["metadata"].items()}
+    training = content.get("training") or {"probes": {}}
     return {
         "findings": content["findings"],
         "protocol": content["protocol"],
         "probes": {PROBE_NAMES[name]: probe for name, probe in content["probes"].items()},
+        "within_training": {
+            PROBE_NAMES[name]: probe["balanced_accuracy"]
+            for name, probe in training["probes"].items()
+        },
         "classes": content.get("classes") or list(content["data"]["counts"]),
         "columns": under_shareable_names(counts, audit.examples),
         "pairs": _shown_pairs(audit),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +14,7 @@ from cxr_jax.reports.numbers import decimal, span
 from cxr_jax.reports.sheets import Margins, panels
 
 _MOST_OVERLAID = 4  # more get a panel each
-_ONE_PANEL, _SMALL_PANEL = (2.9, 2.9), (1.9, 1.9)  # inches
+_ONE_PANEL, _SMALL_PANEL = (2.9, 2.9), (1.6, 1.6)  # inches
 _GUIDE = {"color": "grey", "linestyle": ":", "linewidth": 1}
 _RISK_LIMITS = (0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 1.0)
 
@@ -31,6 +32,11 @@ def _estimate(disease: Disease, name: str) -> str:
     return f"{value} ({interval})" if interval else value
 
 
+def _legend(ax: Axes, place: Any, *, with_lines: bool = True) -> None:
+    length = 1.5 if with_lines else 0
+    ax.legend(loc=place, handlelength=length, handletextpad=0.4, borderaxespad=0, fontsize=7)
+
+
 def _limit_for(highest: float) -> float:
     """The end of a risk axis, which a rare finding would otherwise leave almost empty."""
     return next((limit for limit in _RISK_LIMITS if highest <= limit), 1.0)
@@ -43,7 +49,7 @@ def roc(ax: Axes, diseases: Sequence[Disease]) -> None:
         colour = draw_roc_curve(ax, disease.cases, label)
         point = (1 - disease.figures["specificity"], disease.figures["sensitivity"])
         ax.plot(*point, "o", color=colour, markeredgecolor="black", clip_on=False, zorder=3)
-    ax.legend(loc="lower right", handlelength=1, handletextpad=0.2, borderaxespad=0, fontsize=7)
+    _legend(ax, "lower right", with_lines=len(diseases) > 1)
 
 
 def precision_recall(ax: Axes, diseases: Sequence[Disease]) -> None:
@@ -55,7 +61,7 @@ def precision_recall(ax: Axes, diseases: Sequence[Disease]) -> None:
     ax.set(xlabel="Sensitivity (recall)", ylabel="PPV (precision)")
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     is_rare = max(disease.figures["average_precision"] for disease in diseases) < 0.5
-    ax.legend(loc="upper right" if is_rare else "lower left", handlelength=1, fontsize=7)
+    _legend(ax, "upper right" if is_rare else "lower left", with_lines=len(diseases) > 1)
 
 
 def reliability(ax: Axes, diseases: Sequence[Disease]) -> None:
@@ -68,25 +74,25 @@ def reliability(ax: Axes, diseases: Sequence[Disease]) -> None:
         ax.vlines(groups.predicted, groups.low, groups.high, line.get_color(), lw=0.8, alpha=0.6)
         highest = max(highest, groups.predicted.max(), groups.high.max())
     limits = _limit_for(highest) * np.array([-0.02, 1.02])
-    ax.set(xlabel="Predicted risk", ylabel="Observed share with it", xlim=limits, ylim=limits)
+    ax.set(xlabel="Predicted risk", ylabel="Observed risk", xlim=limits, ylim=limits)
     if len(diseases) > 1:
-        ax.legend(loc="upper left", handlelength=1, fontsize=7)
+        _legend(ax, "upper left")
 
 
 def decision_curve(ax: Axes, diseases: Sequence[Disease]) -> None:
     for disease in diseases:
         benefit = curves.net_benefit(disease.cases)
-        label = _label(disease, diseases, "model") if len(diseases) > 1 else "Act on the model"
+        label = legend_entry(disease.drawn if len(diseases) > 1 else "Model")
         (line,) = ax.plot(benefit.thresholds, benefit.model, label=label)
-        label = "Act on everyone" if disease is diseases[-1] else None
+        label = legend_entry("Treat all") if disease is diseases[-1] else None
         ax.plot(benefit.thresholds, benefit.treat_all, "--", c=line.get_color(), lw=1, label=label)
-    ax.axhline(0, label="Act on no one", **_GUIDE)
+    ax.axhline(0, label=legend_entry("Treat none"), **_GUIDE)
     prevalence = max(disease.figures["prevalence"] for disease in diseases)
-    ax.set(xlabel="Risk from which one acts", ylabel="Net benefit")
+    ax.set(xlabel="Threshold risk", ylabel="Net benefit")
     ax.set(
         xlim=(0, max(0.1, _limit_for(5 * prevalence))), ylim=(-0.2 * prevalence, 1.3 * prevalence)
     )
-    ax.legend(loc="upper right", borderaxespad=0, fontsize=7)
+    _legend(ax, "upper right")
 
 
 def draw_curves(path: Path, plot: Plot, diseases: Sequence[Disease]) -> None:

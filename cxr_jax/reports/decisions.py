@@ -30,7 +30,7 @@ def _call(metrics: Json) -> str:
     rule = metrics["decision"]["rule"]
     point = metrics.get("operating_point")
     if "per_finding" in metrics:
-        return "Each finding is called from its own threshold of risk up."
+        return "Each finding is called if its risk reaches its own threshold."
     if not point and rule == LARGEST:
         return "The class with the largest probability is called."
     if not point:
@@ -40,12 +40,12 @@ def _call(metrics: Json) -> str:
         )
     disease = class_titles(metrics)[point["positive"]]
     if has_one_threshold(metrics):
-        return f"An image is called {disease} from a risk of {risk(point['threshold'])} up."
+        return f"An image is called {disease} if its risk is {risk(point['threshold'])} or more."
     thresholds = [fold["threshold"] for fold in metrics["folds"]]
     final = metrics["decision"]["cutoffs"][point["positive"]]
     return (
-        f"Each fold calls {disease} from a risk of its own up: {risk(min(thresholds))} to "
-        f"{risk(max(thresholds))}. The final model's is {risk(final)}."
+        f"An image is called {disease} if its risk reaches its fold's threshold, which ranges from "
+        f"{risk(min(thresholds))} to {risk(max(thresholds))}. The final model's is {risk(final)}."
     )
 
 

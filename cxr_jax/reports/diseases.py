@@ -45,7 +45,8 @@ def drawn_titles(metrics: Json) -> dict[str, str]:
 
 def has_one_threshold(metrics: Json) -> bool:
     """False where each fold of a cross-validation set its own."""
-    return "folds" not in metrics or metrics["decision"]["rule"] in (LARGEST, FIXED)
+    is_pooled = metrics["scored_on"] == "cross-validation"
+    return not is_pooled or metrics["decision"]["rule"] in (LARGEST, FIXED)
 
 
 def diseases_of(metrics: Json, predictions: Predictions) -> list[Disease]:

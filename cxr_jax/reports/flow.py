@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrow, Rectangle
 
 from cxr_jax.data.dataset import DataSummary
@@ -18,6 +19,7 @@ from cxr_jax.reports.sheets import sheet
 
 type Box = list[str]  # its lines, of which the first is its title
 
+_SCORED = {"test": "Tested", "other data": "Scored", "cross-validation": "Each scored once"}
 _CLASSES_LISTED = 6
 # In inches.
 _BOX_WIDTH, _GAP, _LINE, _PADDING = 3.1, 0.3, 0.165, 0.08
@@ -43,8 +45,8 @@ def _left_out(reasons: Mapping[str, int]) -> Box:
     return [f"Left out: {sum(reasons.values()):,}", *lines]
 
 
-def _scored(title: str, metrics: Json) -> Box:
-    box = [f"{title}: {counted(metrics['n'], 'image')}"]
+def _scored(metrics: Json) -> Box:
+    box = [f"{_SCORED[metrics['scored_on']]}: {counted(metrics['n'], 'image')}"]
     if metrics["interval_unit"] == "patient":
         box.append(counted(metrics["patients"], "patient"))
     classes = metrics["per_class"]
@@ -76,32 +78,38 @@ def _calls(metrics: Json) -> list[Box]:
     ]
 
 
+def _set_aside(split: SplitSummary, metrics: Json) -> Box:
+    """The included images that were not scored."""
+    if metrics["scored_on"] == "test":
+        return [
+            f"Used to build the model: {split.train + split.validation:,}",
+            f"{split.train:,} for training",
+            f"{split.validation:,} for validation",
+        ]
+    return [f"The source's own test part: {split.test:,}", "in no fold"] if split.test else []
+
+
 def flow_of(metrics: Json) -> Flow:
     data = DataSummary(**metrics["data"])
     reasons = dict(data.left_out)
     source = [f"Listed in the source: {data.images + sum(reasons.values()):,}"]
-    if metrics["scored_on"] != "test":
-        reasons[REFUSED] = reasons.get(REFUSED, 0) + data.images - metrics["n"]
-        title = "Scored" if metrics["scored_on"] == "other data" else "Scored out of fold"
-        steps = [Step(source, _left_out(reasons)), Step(_scored(title, metrics), [])]
-        return Flow(steps, _calls(metrics))
+    scored = Step(_scored(metrics), [])
+    if "split" not in metrics:
+        return Flow([Step(source, _left_out(reasons)), scored], _calls(metrics))
 
     # A run sums up its data before the split, which is when it refuses images.
     split = SplitSummary(**metrics["split"])
-    learnt = split.train + split.validation
-    included = learnt + split.test
+    included = split.train + split.validation + split.test
     reasons[IN_A_LATER_PART] = split.left_out
     reasons[REFUSED] = data.images - split.left_out - included
-    how = "as given" if split.ready_made else f"by {split.by}"
-    building = [
-        f"Used to build the model: {learnt:,}",
-        f"{split.train:,} for training",
-        f"{split.validation:,} for validation",
-    ]
+    if "folds" in metrics:
+        how = f"in {len(metrics['folds'])} folds"
+    else:
+        how = "split as given" if split.ready_made else f"split by {split.by}"
     steps = [
         Step(source, _left_out(reasons)),
-        Step([f"Included: {counted(included, 'image')}", f"split {how}"], building),
-        Step(_scored("Tested", metrics), []),
+        Step([f"Included: {counted(included, 'image')}", how], _set_aside(split, metrics)),
+        scored,
     ]
     return Flow(steps, _calls(metrics))
 
@@ -148,9 +156,12 @@ def draw_flow(path: Path, flow: Flow) -> None:
                 _draw_box(page, step.aside, right, below)
                 _draw_arrow(page, middle, below - _height(step.aside) / 2, right - middle, 0)
             top -= own_height
-            if step.aside or flow.ends:
+            if step is not flow.steps[-1] or flow.ends:
                 _draw_arrow(page, middle, below, 0, below - top)
         if flow.ends:
             _draw_box(page, flow.ends[0], left, top)
             _draw_box(page, flow.ends[1], right, top)
-            _draw_arrow(page, middle, top + _GAP, right - left, _GAP - 0.03)
+            fork, across = top + 0.6 * _GAP, middle + right - left
+            line = Line2D([middle, across], [fork, fork], color="black", lw=0.6)
+            page.add_artist(line).set_transform(page.dpi_scale_trans)
+            _draw_arrow(page, across, fork, 0, fork - top)

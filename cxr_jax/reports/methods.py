@@ -8,19 +8,20 @@ from cxr_jax.data.sources import NAMES
 from cxr_jax.data.splits import SplitSummary
 from cxr_jax.evaluation.wording import INTERVALS
 from cxr_jax.files import Json
-from cxr_jax.models.pretrained.fetching import SUPPLIED
+from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM, SUPPLIED
 from cxr_jax.models.pretrained.weights import WeightsOrigin
 from cxr_jax.models.registry import CATALOG
 from cxr_jax.models.spec import ModelSpec
 from cxr_jax.preprocess.preprocessing import Preprocessing
 from cxr_jax.reports.decisions import describe_decision, describe_labels
 from cxr_jax.reports.numbers import counted, listed
-from cxr_jax.reports.summary import describe_finetuning
+from cxr_jax.reports.summary import describe_finetuning, describe_recalibration
 from cxr_jax.runs.folder import History
 from cxr_jax.runs.record import RunRecord
 from cxr_jax.settings import AugmentSettings, Settings
 from cxr_jax.tasks.calibration import Calibration
 
+_STARTS = {PRETRAINED: "published pretrained weights", RANDOM: "random weights"}
 _FOCUSES = {
     "whole": "The whole image was used.",
     "chest": (
@@ -58,12 +59,18 @@ def _images(data: DataSummary) -> str:
     return f"{text} ({counts})"
 
 
+def _excluded(record: RunRecord) -> str:
+    split = record.split
+    count = record.data.images - split.train - split.validation - split.test
+    return f"Of these, {count:,} could not be used." if count else ""
+
+
 def _split(split: SplitSummary) -> str:
     if not split.test:
         return ""
     how = "as the source gave them" if split.ready_made else f"at random by {split.by}"
     return (
-        f"They were divided {how} into {split.train:,} for training, {split.validation:,} for "
+        f"The images were divided {how} into {split.train:,} for training, {split.validation:,} for "
         f"validation and {split.test:,} for testing."
     )
 
@@ -84,7 +91,11 @@ def _data(metrics: Json, training: Training | None) -> str:
     sentences = []
     if training:
         sentences.append(f"The model was developed on {_images(training.record.data)}.")
-        sentences.append(_folds(metrics) if "folds" in metrics else _split(training.record.split))
+        sentences.append(_excluded(training.record))
+    if "folds" in metrics:
+        sentences.append(_folds(metrics))
+    elif training:
+        sentences.append(_split(training.record.split))
     if metrics["scored_on"] == "other data":
         sentences.append(f"The finished model was evaluated on a further {_images(scored)}.")
         if metrics["left_out"]["trained_on"] is not None:
@@ -120,18 +131,28 @@ def _weights(weights: WeightsOrigin) -> str:
     return f"the published weights {name}, pretrained {learnt_from} (licence: {weights.licence})"
 
 
+def _what_learnt(settings: Settings) -> str:
+    if rank := settings.model.adapter_rank:
+        return (
+            "A small classifier on top of the frozen network was trained first, for "
+            f"{counted(settings.train.head_epochs, 'epoch')}. The network was then fine-tuned "
+            f"through low-rank adapters (LoRA, rank {rank})."
+        )
+    if settings.model.freeze_backbone:
+        return "The network was frozen, and only a small classifier on top of it was trained."
+    return ""
+
+
 def _model(spec: ModelSpec, training: Training | None, metrics: Json) -> str:
-    start = listed([_weights(weights) for weights in spec.weights] or ["random weights"])
-    if not spec.weights and not (training and training.settings.model.weights == "none"):
-        start = "weights whose origin was not recorded"
-    learnt = ""
-    if training and training.settings.model.freeze_backbone:
-        learnt = "These were frozen, and only a small classifier on top of them was trained."
-    if metrics.get("finetuning"):
-        learnt = "A small classifier on top of them was trained first, and then the network itself."
+    if spec.weights:
+        start = listed([_weights(weights) for weights in spec.weights])
+    else:  # the first release stored no origins
+        setting = training.settings.model.weights if training else ""
+        start = _STARTS.get(setting, "weights whose origin was not recorded")
+    kind = "vision transformer" if "dinov2" in spec.name else "neural network"
     return _sentences(
-        f"The model was the neural network {spec.name}, started from {start}.",
-        learnt,
+        f"The model was the {kind} {spec.name}, started from {start}.",
+        _what_learnt(training.settings) if training else "",
         describe_finetuning(metrics),
     )
 
@@ -163,30 +184,36 @@ def _augmentation(settings: AugmentSettings, painted: bool) -> str:
     return " ".join(sentences) or "No augmentation was used."
 
 
+def _is_weighted(record: RunRecord) -> bool:
+    return record.model.task.exclusive and any(weight != 1 for weight in record.class_weights)
+
+
+def _what_was_kept(settings: Settings, record: RunRecord) -> str:
+    is_tuned = bool(settings.model.adapter_rank)
+    if record.refit:
+        what = "The frozen model's training" if is_tuned else "The same training"
+        return f"{what} was then repeated on the training and validation parts together."
+    criterion = "balanced accuracy" if _is_weighted(record) else "accuracy"
+    if is_tuned or not record.model.task.exclusive:
+        criterion = "AUC"
+    return f"The pass with the best {criterion} on the validation images was chosen."
+
+
 def _learning(training: Training) -> str:
     settings, record, history = training
     train = settings.train
     optimiser = "Adam" if train.optimizer == "adam" else f"SGD with momentum {train.momentum:g}"
-    weighted = any(weight != 1 for weight in record.class_weights)
-    loss = "class-weighted cross-entropy" if weighted else "cross-entropy"
+    loss = "class-weighted cross-entropy" if _is_weighted(record) else "cross-entropy"
     if train.label_smoothing:
         loss += f" with label smoothing {train.label_smoothing:g}"
-    criterion = "balanced accuracy" if weighted else "accuracy"
-    if not record.model.task.exclusive:
-        criterion = "mean AUC"
-    kept = f"The pass with the best {criterion} on the validation images was kept."
-    if record.refit:
-        kept = (
-            "The same training was repeated on the training and validation parts together, and "
-            "its result was kept."
-        )
+    stage = "Fine-tuning" if settings.model.adapter_rank else "Training"
     return _sentences(
         _augmentation(settings.augment, record.painted),
-        f"Training made {counted(len(history), 'pass', 'passes')} (epochs) over the images, by "
+        f"{stage} made {counted(len(history), 'pass', 'passes')} (epochs) over the images, by "
         f"{optimiser} on {loss} (learning rate {train.learning_rate:g}, {train.schedule} schedule, "
         f"weight decay {train.weight_decay:g}, batch size {train.batch_size}, random seed "
         f"{settings.seed}).",
-        kept,
+        _what_was_kept(settings, record),
     )
 
 
@@ -198,6 +225,7 @@ def _risks(calibration: Calibration, metrics: Json) -> str:
     fitted_on = calibration.decision.fitted_on or "predictions for the validation images"
     return _sentences(
         f"The network's scores were turned into risks by {method}, fitted on {fitted_on}.",
+        describe_recalibration(metrics),
         describe_decision(metrics, for_paper=True),
     )
 

@@ -1,6 +1,7 @@
 """report.html and its figures."""
 
 import dataclasses
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from cxr_jax.reports.pages import data_uri, script_named, under_shareable_names,
 from cxr_jax.reports.sheets import Margins, panels
 from cxr_jax.reports.slider import slider_data
 from cxr_jax.reports.tables import cell_of
+from cxr_jax.settings import Settings
 
 _TITLES = {
     "test": "Internal test",
@@ -56,7 +58,7 @@ def _draw_confusion(path: Path, metrics: Json) -> None:
 
 
 def _figures(
-    folder: Path, report: Report, diseases: Sequence[Disease], flow: Flow
+    folder: Path, report: Report, drawable: Sequence[Disease], flow: Flow
 ) -> dict[str, str]:
     """Draws those that suit this result, and gives each one's SVG for the page."""
     metrics = report.metrics
@@ -64,11 +66,11 @@ def _figures(
     if report.predictions.task.exclusive:
         _draw_confusion(folder / "confusion", metrics)
     plots: dict[str, curves.Plot] = {"roc": curves.roc, "reliability": curves.reliability}
-    if curves.is_overlaid(diseases):
+    if curves.is_overlaid(drawable):
         plots["precision_recall"] = curves.precision_recall
     if _has_thresholds(metrics):
         plots["decision_curve"] = curves.decision_curve
-    if drawable := [disease for disease in diseases if disease.cases.has_both_kinds]:
+    if drawable:
         for name, plot in plots.items():
             curves.draw_curves(folder / name, plot, drawable)
     if report.training and metrics["scored_on"] == "test":
@@ -97,6 +99,10 @@ def _opening(metrics: Json) -> Json:
 def _tables(report: Report) -> Json:
     metrics = report.metrics
     groups = under_shareable_names(metrics["subgroups"], report.data.examples, metrics["age_bands"])
+    sites = {}
+    if metrics.get("by"):
+        sites[metrics["by"]] = results.named_folds(metrics, shared=True)
+    by_group = {} if "operating_point" in metrics else {**groups, **sites}
     return {
         "main": results.main_table(metrics),
         "diseases": results.disease_table(metrics),
@@ -104,23 +110,37 @@ def _tables(report: Report) -> Json:
         "further": results.further_tables(metrics),
         "folds": results.fold_table(metrics, shared=True),
         "subgroups": results.subgroup_tables(groups),
+        "by_group": [results.auc_by_group(column, own) for column, own in by_group.items()],
         "cohort": cohort_table(metrics, report.predictions, report.audit.examples),
     }
 
 
-def _with_label_meanings(report: Report) -> Report:
-    """An outside set says how it was read. A run's own was read by its settings."""
-    if "labels" in report.metrics or not report.training:
+def _with_what_the_run_knows(report: Report) -> Report:
+    """Adds facts of the model's training that this kind of metrics.json does not hold."""
+    if not report.training:
         return report
-    options = report.training.settings.data
-    labels = {"blank": options.blank, "uncertain": options.uncertain}
-    return dataclasses.replace(report, metrics={**report.metrics, "labels": labels})
+    settings, record, _ = report.training
+    known: Json = {"labels": {"blank": settings.data.blank, "uncertain": settings.data.uncertain}}
+    if record.finetuning:
+        known["finetuning"] = dataclasses.asdict(record.finetuning)
+    if report.metrics["scored_on"] == "cross-validation":
+        known["split"] = dataclasses.asdict(record.split)
+    return dataclasses.replace(report, metrics={**known, **report.metrics})
+
+
+def _command(settings: Settings, metrics: Json) -> str:
+    command = command_for(settings, with_paths=False)
+    if "folds" not in metrics:
+        return command
+    by = ["--by", metrics["by"]] if metrics["by"] else []
+    return command.replace("train", shlex.join(["crossvalidate", *by]), 1)
 
 
 def write_report(folder: Path, report: Report) -> None:
-    report = _with_label_meanings(report)
+    report = _with_what_the_run_knows(report)
     metrics, predictor, training = report.metrics, report.predictor, report.training
     diseases = diseases_of(metrics, report.predictions)
+    drawable = [disease for disease in diseases if disease.cases.has_both_kinds]
     flow = flow_of(metrics)
     sliders = []
     if _has_thresholds(metrics):
@@ -133,11 +153,13 @@ def write_report(folder: Path, report: Report) -> None:
         folder,
         "report",
         model=metrics["model"],
+        scored_on=metrics["scored_on"],
+        sees_only_lungs=predictor.spec.preprocessing.focus == "lungs",
         by=metrics.get("by"),
         opening=_opening(metrics),
         tables=_tables(report),
-        figures=_figures(folder / "figures", report, diseases, flow),
-        overlaid=curves.is_overlaid(diseases),
+        figures=_figures(folder / "figures", report, drawable, flow),
+        overlaid=curves.is_overlaid(drawable),
         class_titles=class_titles(metrics),
         drawn_titles=drawn_titles(metrics),
         flow=flow.describe(),
@@ -149,5 +171,5 @@ def write_report(folder: Path, report: Report) -> None:
         heat_maps=metrics.get("heat_maps"),
         audit=audit_section(report.audit),
         methods=methods(metrics, predictor.spec, predictor.calibration, training),
-        command=training and command_for(training.settings, with_paths=False),
+        command=training and _command(training.settings, metrics),
     )

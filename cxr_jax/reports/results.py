@@ -23,6 +23,11 @@ _RIGHT_AND_WRONG = {
     "ppv": ("tp", "fp"),
     "npv": ("tn", "fn"),
 }
+_READING = (
+    "70% specificity and 90% sensitivity are what WHO asks of a triage test for tuberculosis. Those "
+    "two rows are read off the ROC curve, at other thresholds than the model's. Right risks have "
+    "a calibration slope of 1 and an intercept of 0; below 0, they are too high."
+)
 _LEAST_PATIENTS = 5  # in a fold, for its name to identify none of them
 
 
@@ -78,19 +83,42 @@ def _at_prevalence(points: Sequence[Json]) -> list[Row]:
     ]
 
 
+def _point_of(scores: Json, disease: str) -> Json:
+    """An older model's internal results have no operating point, but they do have its rates."""
+    if point := scores.get("operating_point"):
+        return point
+    rates = scores.get("per_class", {}).get(disease, {})
+    return {
+        "auc": scores["auc"],
+        "sensitivity": rates.get("recall"),
+        "specificity": rates.get("specificity"),
+        "ppv": rates.get("precision"),
+        "intervals": scores["intervals"],
+    }
+
+
+def _threshold_of(scores: Json, metrics: Json) -> Cell:
+    if not has_one_threshold(scores if "scored_on" in scores else metrics):
+        return Cell("each fold's own")
+    return _threshold(scores.get("operating_point", {}).get("threshold"))
+
+
 def main_table(metrics: Json) -> Table:
     """Every figure of the whole set, beside the internal ones and those by patient."""
     cohorts = _cohorts(metrics)
     columns = list(cohorts.values())
     unit = "Images, or patients" if metrics["by_patient"] else "Images"
     rows = [Row(unit, [_count(column["n"]) for column in columns])]
+    notes = []
     if "operating_point" in metrics:
-        # Older internal results have an AUC, and no operating point.
-        points = [column.get("operating_point") or column for column in columns]
+        disease = metrics["operating_point"]["positive"]
+        points = [_point_of(column, disease) for column in columns]
+        notes.append(_READING)
         rows += [
             Row("Whatever the threshold"),
             *_rows(("auc", *_RANKING), points),
             Row("At the model's threshold"),
+            Row("Threshold", [_threshold_of(column, metrics) for column in columns]),
             *_rows((*_HEADLINE[1:], *_PREDICTIVE), points),
             *_at_prevalence(points),
             *_rows(_OVERALL, columns),
@@ -100,8 +128,9 @@ def main_table(metrics: Json) -> Table:
     else:
         rows.append(Row("Mean AUC", [_cell(column, "auc") for column in columns]))
         rows += _rows(_OVERALL[:1] if "per_finding" in metrics else _OVERALL, columns)
-    note = metrics["by_patient"]["rule"] if metrics["by_patient"] else ""
-    return Table(["", *cohorts], rows, note=note)
+    if metrics["by_patient"]:
+        notes.append(metrics["by_patient"]["rule"])
+    return Table(["", *cohorts], rows, note=" ".join(notes))
 
 
 def _kind(metrics: Json) -> str:
@@ -149,7 +178,9 @@ def internal_table(metrics: Json) -> Table | None:
     rows = []
     for disease, here in figures_by_disease(metrics).items():
         sides = (internal.get(disease), here)
-        rows.append(Row(disease, [_cell(side, name) for name in _HEADLINE for side in sides]))
+        cells = [_cell(side, name) for name in _HEADLINE for side in sides]
+        aucs, rates = cells[:2], cells[2:]  # the page has room for the intervals of two columns
+        rows.append(Row(disease, [*aucs, *(Cell(rate.value) for rate in rates)]))
     return Table([_kind(metrics), *header], rows, "Internal and outside")
 
 
@@ -183,6 +214,13 @@ def group_table(column: str, groups: Sequence[tuple[str, Json]]) -> Table:
     return Table([column, "Images", *titles], rows)
 
 
+def auc_by_group(column: str, groups: Sequence[tuple[str, Json]]) -> Table:
+    """Each finding or class in each group. A mean alone may be over other ones in each."""
+    figures = [figures_by_disease(scores) for _, scores in groups]
+    rows = [Row(name, [_cell(own[name], "auc") for own in figures]) for name in figures[0]]
+    return Table([_kind(groups[0][1]), *(name for name, _ in groups)], rows, f"AUC by {column}")
+
+
 def subgroup_tables(subgroups: Mapping[str, Sequence[tuple[str, Json]]]) -> list[Table]:
     tables = []
     for column, groups in subgroups.items():
@@ -194,16 +232,22 @@ def subgroup_tables(subgroups: Mapping[str, Sequence[tuple[str, Json]]]) -> list
     return tables
 
 
+def named_folds(metrics: Json, *, shared: bool) -> list[tuple[str, Json]]:
+    """The user chose the column to hold out by, so only a fold of very few patients is unnamed."""
+    groups = []
+    for place, fold in enumerate(metrics.get("folds", ()), start=1):
+        is_private = shared and metrics["by"] and fold["patients"] < _LEAST_PATIENTS
+        groups.append((f"(group {place})" if is_private else str(fold["name"]), fold))
+    return groups
+
+
 def fold_table(metrics: Json, *, shared: bool) -> Table | None:
     """Each fold of a cross-validation, or each site that was held out in turn."""
-    folds, column = metrics.get("folds"), metrics.get("by")
+    folds = named_folds(metrics, shared=shared)
     if not folds:
         return None
-    groups = []
-    for place, fold in enumerate(folds, start=1):
-        is_private = shared and column and fold["patients"] < _LEAST_PATIENTS
-        groups.append((f"(group {place})" if is_private else str(fold["name"]), fold))
-    table = group_table(column or "Fold", groups)
+    table = group_table(metrics["by"] or "Fold", folds)
     if "operating_point" in metrics:
-        table = _with_column(table, "Threshold", (_threshold(fold["threshold"]) for fold in folds))
+        thresholds = (_threshold(fold["threshold"]) for _, fold in folds)
+        table = _with_column(table, "Threshold", thresholds)
     return table

@@ -28,6 +28,7 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "legend.fontsize": 8,
+    "path.simplify_threshold": 0.3,  # in pixels; a large set's ROC has thousands of unseen steps
     "svg.fonttype": "none",  # text, and not outlines
     "svg.hashsalt": SOFTWARE,  # the same figure gives the same file
 }

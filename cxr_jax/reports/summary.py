@@ -55,16 +55,52 @@ def describe_finetuning(metrics: Json) -> str:
         f"{criterion} {decimal(tuning['tuned_score'])} after {counted(tuning['epochs'], 'epoch')} "
         f"of fine-tuning, against {decimal(tuning['frozen_score'])} with the backbone frozen"
     )
+    whose = (
+        "Each fold chose for itself whether to fine-tune; this is of the final model. "
+        if "folds" in metrics
+        else ""
+    )
     if tuning["kept"]:
-        return f"The fine-tuned model was kept: {scores}."
-    return f"Fine-tuning did not help, so the frozen model was kept: {scores}."
+        return f"{whose}The fine-tuned model was kept: {scores}."
+    return (
+        f"{whose}Fine-tuning gained no more than its standard error "
+        f"({decimal(tuning['standard_error'])}), so the frozen model was kept: {scores}."
+    )
+
+
+def _with_an_auc(metrics: Json) -> set[str]:
+    figures = figures_by_disease(metrics)
+    return {name for name in figures if figures[name]["auc"] is not None}
 
 
 def describe_internal(metrics: Json) -> str:
     internal = metrics.get("internal")
     if not internal:
         return ""
-    return f"On the model's own data ({counted(internal['n'], 'image')}): {_in_brief(internal)}."
+    line = f"On the model's own data ({counted(internal['n'], 'image')}): {_in_brief(internal)}."
+    is_mean = "operating_point" not in metrics and figures_by_disease(internal)
+    if is_mean and _with_an_auc(internal) != _with_an_auc(metrics):
+        line += " The two sets have cases of different labels, so compare those one by one."
+    return line
+
+
+def describe_recalibration(metrics: Json) -> str:
+    if not metrics.get("calibrated"):
+        return ""
+    sample = counted(metrics["calibrated"]["data"]["images"], "labelled image")
+    return (
+        f"After training, the risks and the threshold were adapted to a new site on {sample}, none "
+        "of which is scored here. Internal results are from before that."
+    )
+
+
+def _pooling_line(metrics: Json) -> str:
+    if not metrics.get("by"):
+        return ""
+    return (
+        f"Pooled figures also reflect how one {metrics['by']} differs from another in prevalence "
+        "and in the level of its risks, so quote each one's own beside them."
+    )
 
 
 def _too_few_line(metrics: Json) -> str:
@@ -91,13 +127,15 @@ def _unseen_line(metrics: Json) -> str:
         if count := metrics["same_patient_as_left_out"]:
             line += f" {count:,} of these images show a patient whose other film it has seen."
         return line
+    if unseen is None and "folds" in metrics and metrics["interval_unit"] == "patient":
+        return ""
     if unseen is None:
         return "Patients are unknown, so some of these images may show people seen in training."
     if not unseen["n"]:
         return "Unseen patients: none. Every known patient here was also seen in training."
     line = f"Unseen patients, on {counted(unseen['n'], 'image')}: {_in_brief(unseen)}."
     if unseen["n"] == metrics["n"]:
-        line = "Unseen patients: all. None was scored by a model that had trained on them."
+        line = "Unseen patients: all. By their ids, the model that scored them had seen none."
     if namesakes := metrics.get("same_id_as_in_training"):
         line += (
             f" {namesakes} of the images have a patient id that training also had. They count as "
@@ -133,7 +171,9 @@ def _refusal_line(metrics: Json) -> str:
         "Refused as no frontal chest films, and not in the figures above: "
         f"{counted(metrics['refused']['n'], 'image')}."
     )
-    return f"{line} Called rightly, with those counted as missed: {classes}." if classes else line
+    if "per_finding" in metrics:  # a page has a table of them
+        return line
+    return f"{line} Called rightly, with those counted as missed: {classes}."
 
 
 def _split_line(metrics: Json) -> str:
@@ -147,6 +187,8 @@ def _split_line(metrics: Json) -> str:
 def notes(metrics: Json, *, shared: bool) -> list[str]:
     """What a reader must know to weigh the headline."""
     lines = [
+        _pooling_line(metrics),
+        describe_recalibration(metrics),
         describe_finetuning(metrics),
         _too_few_line(metrics),
         _labels_line(metrics),

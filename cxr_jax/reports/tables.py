@@ -38,7 +38,7 @@ class Table(NamedTuple):
 def cell_of(figure: Figure) -> Cell:
     write = _FORMATS.get(figure.name, percent)
     interval = span(figure.interval, write) if figure.value is not None else ""
-    counts = "{:,} of {:,}".format(*figure.counts) if figure.counts else ""
+    counts = "{:,} of {:,}".format(*figure.counts) if figure.counts and figure.counts[1] else ""
     return Cell(write(figure.value), interval, counts)
 
 

@@ -61,7 +61,7 @@ def _dataset(labels, findings):
     examples = []
     for row, label in enumerate(labels):
         patient = row // 2
-        metadata = {"sex": "FM"[patient % 2], "age": str(18 + patient * 7 % 70)}
+        metadata = {"sex": "FM"[patient % 2], "age": str(18 + patient * 11 % 70)}
         examples.append(Example(f"{row}.png", label, f"id{patient}", metadata=metadata))
     facts = [Facts(str(row), 16, 16, "PNG") for row in range(len(labels))]
     thumbnails = np.zeros((len(labels), 1, 1), np.uint8)

@@ -1,6 +1,8 @@
+import base64
 import re
 import shutil
 import warnings
+from xml.etree import ElementTree
 
 import pytest
 
@@ -50,7 +52,10 @@ def test_shared_pages_name_no_person_and_no_file(study):
     assert len(pages) == 6
     secrets = {value(patient) for value in PRIVATE.values() for patient in range(18)}
     for page in pages:
-        text = re.sub(r'"data:image[^"]+"', "", page.read_text("utf-8"))
+        content = page.read_text("utf-8")
+        text = re.sub(r'"data:image[^"]+"', "", content)
+        for drawing in re.findall(r'"data:image/svg\+xml;base64,([^"]+)"', content):
+            text += "".join(ElementTree.fromstring(base64.b64decode(drawing)).itertext())
         for secret in (*secrets, "7.731", "Secretward", "Hiddenname", "Wardid", "m.csv"):
             assert secret not in text, page
 
