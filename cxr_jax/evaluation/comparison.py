@@ -90,6 +90,7 @@ def compare(lineup: Lineup, other: int) -> Json:
         metrics = of_disease | {name: row for name, row in metrics.items() if name != "auc"}
     else:
         metrics["auc"]["title"] = "Mean AUC"
+        metrics["accuracy"]["title"] = "Accuracy" if task.exclusive else "All findings right"
         breakdown["per_class" if task.exclusive else "per_finding"] = {
             name: _disease_rows(contenders, column) for column, name in enumerate(task.classes)
         }

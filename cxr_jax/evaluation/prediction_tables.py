@@ -237,6 +237,8 @@ def table_answers(
         notes = [note]
     if risks is None or np.isin(risks[answered], (0, 1)).all():  # 1 and 0 are decisions too
         risks, notes = None, ["It has decisions and no scores, so it has no AUC."]
+    if empty := int((~answered).sum()):
+        notes.append(f"Its rows with an empty cell ({empty:,}) count as not read.")
 
     def by_image(values: np.ndarray) -> np.ndarray:
         placed = np.zeros((len(truth.examples), *values.shape[1:]), values.dtype)
@@ -246,7 +248,7 @@ def table_answers(
     return Answers(
         name,
         "table",
-        total=len(table.row_numbers) - int((~answered).sum()),
+        total=len(table.row_numbers) - empty,
         rows=by_image(answered),
         columns=scores.columns if scores else np.ones(len(truth.task.classes), bool),
         risks=None if risks is None else by_image(risks),

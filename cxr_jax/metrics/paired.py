@@ -111,5 +111,5 @@ def summary_differences(first: Sample, second: Sample) -> dict[str, Difference]:
         beyond = min((worse[name] <= 0).sum(), (better[name] >= 0).sum())
         p = min(2 * (beyond + 1) / (resampling.DRAWS + 1), 1.0)
         estimate = Estimate(float(gain), *resampling.bounds(worse[name], better[name]))
-        differences[name] = Difference(estimate, p) if estimate.interval else Difference()
+        differences[name] = Difference(estimate, p if estimate.interval else math.nan)
     return differences

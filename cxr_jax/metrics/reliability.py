@@ -94,8 +94,10 @@ def calibration_slope(cases: Cases) -> Estimate:
     ill, well = log_odds[cases.present], log_odds[~cases.present]
     if ill.min() >= well.max() or ill.max() <= well.min():  # then no slope is steep enough
         return Estimate()
-    design = np.column_stack([np.ones(len(log_odds)), log_odds - log_odds.mean()])
-    return _last_coefficient(cases, design, np.zeros(len(log_odds)))
+    spread = log_odds.std()  # a collapsed model's risks hardly differ, which would upset the fit
+    design = np.column_stack([np.ones(len(log_odds)), (log_odds - log_odds.mean()) / spread])
+    per_spread = _last_coefficient(cases, design, np.zeros(len(log_odds)))
+    return Estimate(*(float(number / spread) for number in per_spread))
 
 
 def calibration_intercept(cases: Cases) -> Estimate:

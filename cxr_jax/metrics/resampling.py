@@ -74,7 +74,9 @@ def imagined_patients(
 def bounds(worse: np.ndarray, better: np.ndarray) -> tuple[float, float]:
     """The draws that leave `TAIL` of the worse ones below, and of the better ones above."""
     beyond = round(TAIL * DRAWS)
-    return float(np.sort(worse)[beyond - 1]), float(np.sort(better)[-beyond])
+    low, high = float(np.sort(worse)[beyond - 1]), float(np.sort(better)[-beyond])
+    # The MCC of a single class is 0 by convention in every draw, which is no certainty.
+    return (low, high) if low != high else (math.nan, math.nan)
 
 
 def summary_estimates(sample: Sample) -> dict[str, Estimate]:

@@ -44,7 +44,8 @@ def draw_rocs(ax: Axes, lineup: Lineup, column: int) -> None:
                 ax.hlines(y.value, x.low, x.high, colour, lw=1)
                 ax.vlines(x.value, y.low, y.high, colour, lw=1)
     ax.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    ax.legend(loc="lower right", borderaxespad=0, fontsize=8 if lineup.positive else 6.5)
+    size = 8 if lineup.positive else 6.5
+    ax.legend(loc="lower right", borderaxespad=0.2, fontsize=size, frameon=True, edgecolor="none")
 
 
 def _roc_figure(folder: Path, lineup: Lineup) -> str | None:

@@ -71,9 +71,10 @@ def breakdown_rows(comparison: Json) -> dict[str, list[Row]]:
     tables: dict[str, list[Row]] = {}
     breakdown = comparison.get("per_class") or comparison.get("per_finding") or {}
     for label, rows in breakdown.items():
+        title = f"{label} ({comparison['counts'][label]:,} positive)"
         for name, row in rows.items():
             if _is_shown(row):
-                tables.setdefault(row["title"], []).append(_row(name, row, label))
+                tables.setdefault(row["title"], []).append(_row(name, row, title))
     return tables
 
 
@@ -100,7 +101,7 @@ def verdict(comparison: Json, second: str) -> str:
     if clear:
         sentences.append(f"{second} has {numbers.listed(clear)} than A.")
     if unclear:
-        sentences.append(f"In {numbers.listed(unclear)}, these images do not tell {second} from A.")
+        sentences.append(f"{second} and A show no clear difference in {numbers.listed(unclear)}.")
     return " ".join(sentences)
 
 
@@ -134,8 +135,8 @@ def _describe(comparison: Json, second: str) -> str:
         lines += ["", *_table(title, second, rows)]
     if test := comparison["mcnemar"]:
         lines.append(
-            f"McNemar's exact test of accuracy: only A is right on {test['only_first_right']}, "
-            f"and only {second} on {test['only_second_right']}."
+            f"Only A is right on {numbers.counted(test['only_first_right'], 'image')}, and only "
+            f"{second} on {test['only_second_right']:,} (McNemar's exact p: {_p_value(test['p'])})."
         )
     return "\n".join(lines)
 

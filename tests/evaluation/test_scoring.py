@@ -146,3 +146,38 @@ def test_the_first_releases_metrics_have_a_headline():
     old = {"n": 10, "accuracy": 0.7, "auc": 0.8, "intervals": {"auc": [0.6, 0.9]}}
     auc, _, accuracy = headline_of(old)
     assert (auc.value, auc.interval, accuracy.counts) == (0.8, [0.6, 0.9], (7, 10))
+
+
+def pairs_with_intervals(content):
+    """Each value and its interval, anywhere in the metrics."""
+    for name, interval in content.get("intervals", {}).items():
+        if interval:
+            yield content[name], interval
+    for part in content.values():
+        if isinstance(part, dict):
+            yield from pairs_with_intervals(part)
+
+
+def awkward_predictions(seed):
+    """Few images of few patients, with risks that are tied, extreme or all but equal."""
+    rng = np.random.default_rng(seed)
+    images, classes = rng.integers(1, 14), tuple("abc"[: rng.integers(2, 4)])
+    task = Findings(classes) if seed % 3 == 0 else SingleLabel(classes)
+    shape = (images, len(classes))
+    targets = (
+        rng.integers(0, len(classes), images) if task.exclusive else rng.integers(-1, 2, shape)
+    )
+    patients = rng.integers(0, rng.integers(1, 14), images)
+    examples = [
+        Example("", task.label_of(t), str(p)) for t, p in zip(targets, patients, strict=True)
+    ]
+    risks = task.probabilities(rng.integers(-2, 3, shape) * rng.choice([0, 1e-9, 1, 500]))
+    return Predictions(task, examples, risks, task.decide_at(risks, {}))
+
+
+@pytest.mark.filterwarnings("error")
+def test_every_interval_of_an_awkward_set_holds_its_value():
+    for seed in range(40):
+        metrics = scored(awkward_predictions(seed), prevalence=0.1)
+        for value, (low, high) in pairs_with_intervals(metrics):
+            assert low - 1e-9 <= value <= high + 1e-9 and low < high, seed
