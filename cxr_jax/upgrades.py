@@ -226,7 +226,7 @@ def upgrade_export_record(record: Json, path: Path, weights: Path) -> Json:
         "model": _model(record["model"]),
         "calibration": {name: record[name] for name in ("temperature", "thresholds")},
         "weights_sha256": hashlib.sha256(content).hexdigest(),
-        "card_sha256": None,
+        "card_sealed": False,
     }
 
 

@@ -10,6 +10,7 @@ from cxr_jax import __version__
 from cxr_jax.cli import (
     audit,
     cache,
+    calibrate,
     compare,
     crossvalidate,
     evaluate,
@@ -31,6 +32,7 @@ _COMMANDS = (
     crossvalidate,
     prepare,
     evaluate,
+    calibrate,
     predict,
     explain,
     segment,

@@ -11,6 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="DIR", help="write predictions.csv, metrics.json and report.html here"
     )
+    parser.add_argument("--name", default="", help="what the model card calls this data")
     options.add_label_map(parser)
     options.add_threshold(parser)
     parser.add_argument(
@@ -39,6 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
         masks=arguments.masks,
         anyway=arguments.anyway,
         threshold=arguments.threshold,
+        name=arguments.name,
     )
     print(*opening_lines(metrics), sep="\n")
     if arguments.out:

@@ -2,13 +2,16 @@
 
 import dataclasses
 
+from cxr_jax import cache
 from cxr_jax.data.sources import NAMES
 from cxr_jax.evaluation.alarms import alarms_without_results
 from cxr_jax.files import Json, read_json
+from cxr_jax.inference.population import population_of
 from cxr_jax.inference.predictor import Predictor
 from cxr_jax.inference.restoring import Trained
 from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM
 from cxr_jax.runs.folder import RunFolder
+from cxr_jax.tasks.calibration import Calibration
 
 OWN = "the author's own"
 
@@ -58,6 +61,12 @@ def _internal_results(run: RunFolder, epochs: int) -> Json | None:
     return shareable_results(results) if is_pooled or results["epochs"] == epochs else None
 
 
+def state_of(calibration: Calibration) -> str:
+    """A name for a model as it now stands, which training or calibrating it changes."""
+    fitted = (calibration.temperature, calibration.bias, calibration.thresholds)
+    return cache.make_key(*fitted, calibration.decision.cutoffs)
+
+
 def _alarms(run: RunFolder, predictor: Predictor, results: Json | None) -> list[Json]:
     if results and "alarms" in results:
         return results["alarms"]
@@ -76,6 +85,7 @@ def describe_run(run: RunFolder, trained: Trained) -> Json:
     return {
         "model": record.model.to_json(),
         "data": shareable_data(dataclasses.asdict(record.data)),
+        "population": population_of([image.example for image in run.split().images]),
         "split": {name: split[name] for name in ("by", "train", "validation", "test")},
         "initial_weights": weights if weights in (PRETRAINED, RANDOM) else OWN,
         "frozen_backbone": settings.model.freeze_backbone and not settings.augment.changes_images,
@@ -83,6 +93,7 @@ def describe_run(run: RunFolder, trained: Trained) -> Json:
         "augment": dataclasses.asdict(settings.augment),
         "train": {**dataclasses.asdict(settings.train), "epochs": epochs},
         "versions": record.versions,
+        "state": state_of(trained.predictor.calibration),
         "test": results,
         "alarms": _alarms(run, trained.predictor, results),
     }
@@ -93,4 +104,4 @@ def own_results(description: Json) -> Json | None:
     results = description["test"]
     if not (results and results["n"]):
         return None
-    return {"scored_on": "test", **results}
+    return {"scored_on": "test", "classes": description["model"]["classes"], **results}

@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -83,6 +83,20 @@ class Unseen(NamedTuple):
     is_own: bool = False  # whether every picture is in the run's own test part
 
 
+def split_keys(
+    keys: Mapping[str, str] | None, report_keys: Sequence[str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The keys that say how a source is read, and those of `report_keys` that are given."""
+    of_source = dict(keys or {})
+    of_report = {name: of_source.pop(name) for name in report_keys if name in of_source}
+    for name in of_source:
+        if name.startswith("report."):
+            raise UserError(
+                f"Of the report's keys, only {', '.join(report_keys)} can be set here, not {name}."
+            )
+    return of_source, of_report
+
+
 def source_name(source: Source) -> str:
     return source.name if isinstance(source, Dataset) else canonical(str(source))
 
@@ -94,7 +108,7 @@ def _check_some_left(data: Dataset) -> None:
         raise UserError(f"No image of {data.name} is left to score. Left out: {counts}.")
 
 
-def _open(model: StoredModel, source: Source, reading: Reading) -> Dataset:
+def _open(model: StoredModel, source: Source, reading: Reading, for_calibration: bool) -> Dataset:
     """The source's usable images, under the model's own labels."""
     spec = model.predictor.spec
     if isinstance(source, Dataset):
@@ -106,7 +120,10 @@ def _open(model: StoredModel, source: Source, reading: Reading) -> Dataset:
         )
         announce(data)
     relabelling.check_mapped_labels_exist(data, reading.label_map)
-    data = selecting.held_out_part(selecting.with_masks(data, reading.masks))
+    data = selecting.with_masks(data, reading.masks)
+    data = (
+        selecting.without_held_out_part(data) if for_calibration else selecting.held_out_part(data)
+    )
     data = relabelling.relabelled(data, spec.task, reading.label_map, model.picked_finding)
     _check_some_left(data)
     if reading.anyway:
@@ -115,15 +132,21 @@ def _open(model: StoredModel, source: Source, reading: Reading) -> Dataset:
     return without_refused(data, problems, [""] * len(data))
 
 
-def unseen_images(model: StoredModel, source: Source, reading: Reading) -> Unseen:
-    """The images of `source` that the model neither trained nor was calibrated on."""
-    data = _open(model, source, reading)
+def unseen_images(
+    model: StoredModel, source: Source, reading: Reading, *, for_calibration: bool = False
+) -> Unseen:
+    """The images of `source` that the model neither trained nor was calibrated on.
+
+    A new calibration may use an earlier one's images, and never those that an evaluation would.
+    """
+    data = _open(model, source, reading, for_calibration)
     seen = seen_by(model.folder.path)
     trained = seen.trained.match(data.pictures, data.thumbnails)
     overlap = selecting.overlap_with(model.folder, data) if model.training else None
     if overlap:
         trained |= overlap.picture
     calibrated = seen.calibrated.match(data.pictures, data.thumbnails) & ~trained
+    calibrated &= not for_calibration
     kept = ~(trained | calibrated)
     people_left_out = {data.examples[row].person for row in np.flatnonzero(~kept)} - {None}
     data = data.without(trained, selecting.TRAINED_ON)

@@ -11,6 +11,8 @@ from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.evaluation.refusals import refusals
 from cxr_jax.files import Json, PathLike, read_json
 from cxr_jax.inference.description import own_results
+from cxr_jax.inference.exporting import refresh_card
+from cxr_jax.inference.ledger import record_evaluation
 from cxr_jax.outputs import ResultFolder
 from cxr_jax.reports.audit_page import Audit
 from cxr_jax.reports.report_page import Report
@@ -18,7 +20,14 @@ from cxr_jax.runs.folder import RunFolder
 from cxr_jax.runs.stored_split import write_left_out
 from cxr_jax.settings import ReportSettings
 from cxr_jax.workflows import selecting
-from cxr_jax.workflows.applying import Reading, Source, StoredModel, source_name, unseen_images
+from cxr_jax.workflows.applying import (
+    Reading,
+    Source,
+    StoredModel,
+    source_name,
+    split_keys,
+    unseen_images,
+)
 from cxr_jax.workflows.assessing import (
     assess_test_part,
     metrics_of,
@@ -29,19 +38,6 @@ from cxr_jax.workflows.assessing import (
 from cxr_jax.workflows.reopening import open_part
 
 _REPORT_KEYS = ("report.prevalence", "report.age_bands")
-
-
-def _split_keys(keys: Mapping[str, str] | None) -> tuple[dict[str, str], dict[str, str]]:
-    """The keys that say how a source is read, and those that shape the report."""
-    source_keys = dict(keys or {})
-    report_keys = {name: source_keys.pop(name) for name in _REPORT_KEYS if name in source_keys}
-    for name in source_keys:
-        if name.startswith("report."):
-            raise UserError(
-                f"Of the report's keys, only {' and '.join(_REPORT_KEYS)} can be set here, not "
-                f"{name}. For another decision, use --threshold or `cxr-jax calibrate`."
-            )
-    return source_keys, report_keys
 
 
 def _on_test_part(model: StoredModel, masks: PathLike | None, keys: Mapping[str, str]) -> Report:
@@ -67,8 +63,9 @@ def _report_settings(model: StoredModel, keys: Mapping[str, str]) -> ReportSetti
 
 
 def _on_other_data(
-    model: StoredModel, source: Source, reading: Reading, settings: ReportSettings
+    model: StoredModel, source: Source, reading: Reading, settings: ReportSettings, name: str = ""
 ) -> Report:
+    """Scores the model on `source`, and notes that for its card under `name`."""
     predictor = model.predictor
     unseen = unseen_images(model, source, reading)
     data = unseen.data
@@ -80,12 +77,18 @@ def _on_other_data(
         "data": dataclasses.asdict(data.summary()),
         "labels": {"blank": reading.options.blank, "uncertain": reading.options.uncertain},
         "internal": own_results(model.description),
+        "calibrated": model.description.get("calibrated"),
         **unseen.notes,
     }
     if predictor.spec.preprocessing.finds_lungs and not reading.anyway:
         metrics["refused"] = refusals(predictions, refused_labels(data.left_out))
     report = Report(metrics, predictions, predictor, data, audit, model.training)
-    return with_alarms(report, model.description.get("alarms", ()))
+    report = with_alarms(report, model.description.get("alarms", ()))
+    if not unseen.is_own:
+        record_evaluation(model.folder.path, model.description, report.metrics, data.examples, name)
+        if not model.training:
+            refresh_card(model.folder.path)
+    return report
 
 
 def assess(
@@ -100,11 +103,12 @@ def assess(
     keys: Mapping[str, str] | None = None,
     anyway: bool = False,
     threshold: float | None = None,
+    name: str = "",
 ) -> Report:
     """What `evaluate` does, with the predictions beside the metrics."""
     subject = [str(RunFolder(path).path), None if data is None else source_name(data)]
     folder = ResultFolder(out, "evaluation", subject) if out else None
-    source_keys, report_keys = _split_keys(keys)
+    source_keys, report_keys = split_keys(keys, _REPORT_KEYS)
     if data is None and (label_map or columns or source_keys or skip_bad or anyway):
         raise UserError(
             "--map-label, --skip-bad-files, --anyway and the data keys say how other data is read. "
@@ -116,7 +120,7 @@ def assess(
     else:
         options = source_options(source_keys, columns)
         reading = Reading(options, label_map or {}, skip_bad, anyway, masks)
-        report = _on_other_data(model, data, reading, _report_settings(model, report_keys))
+        report = _on_other_data(model, data, reading, _report_settings(model, report_keys), name)
     if not folder:
         return report
     with folder.writing() as scratch:
@@ -137,6 +141,7 @@ def evaluate(
     keys: Mapping[str, str] | None = None,
     anyway: bool = False,
     threshold: float | None = None,
+    name: str = "",
 ) -> Json:
     """The content of metrics.json, for the SOURCE `data` or else for the run's own test part.
 
@@ -145,6 +150,7 @@ def evaluate(
     "report.prevalence" and "report.age_bands".
     With `anyway`, pictures that seem to be no frontal chest films are scored too.
     `threshold` replaces the stored decision with that risk.
+    The model's card will list this evaluation, under `name`.
     """
     report = assess(
         path,
@@ -157,6 +163,7 @@ def evaluate(
         keys=keys,
         anyway=anyway,
         threshold=threshold,
+        name=name,
     )
     return report.metrics
 
@@ -172,8 +179,10 @@ def predictions_on(
     anyway: bool = False,
     threshold: float | None = None,
 ) -> Predictions:
-    """A run's, an export's or a cross-validation's predictions for the images that it has not seen."""
+    """A run's, an export's or a cross-validation's predictions for the images that it has not seen.
+
+    This is an evaluation like any other, so the model's card will list it.
+    """
     model = StoredModel.open(path, threshold)
     reading = Reading(source_options(keys, columns), label_map or {}, skip_bad, anyway)
-    images = unseen_images(model, data, reading).data
-    return predict_set(model.predictor, images, model.cached_features(images))
+    return _on_other_data(model, data, reading, _report_settings(model, {})).predictions

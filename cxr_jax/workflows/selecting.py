@@ -18,8 +18,17 @@ from cxr_jax.runs.stored_split import StoredImage
 from cxr_jax.workflows.reopening import relocated
 
 OTHER_PART = "in the source's own training or validation part"
+HELD_OUT_PART = "in the source's own held-out part"
 TRAINED_ON = "copy of an image that the model trained on"
 CALIBRATED_ON = "copy of an image that the model was calibrated on"
+
+
+def without_held_out_part(data: Dataset) -> Dataset:
+    """Of a source that has its own split, all but the part that `held_out_part` gives."""
+    parts = np.array([example.part or "train" for example in data.examples])
+    if len(set(parts)) == 1:
+        return data
+    return data.without(parts == max(parts, key=PARTS.index), HELD_OUT_PART)
 
 
 def held_out_part(data: Dataset) -> Dataset:

@@ -61,3 +61,9 @@ def alarms_without_results(audit: Json | None, focus: str, decision: Json) -> li
     """What can be said of a model that has not been scored."""
     of_data = shortcuts.of_training_data(audit, focus) if audit else []
     return _as_json([*of_data, decisions.few_positives(decision)])
+
+
+def with_new_decision(alarms: Sequence[Json], decision: Json) -> list[Json]:
+    """A model's own alarms, once its thresholds have been set anew."""
+    kept = [alarm for alarm in alarms if alarm["kind"] != decisions.FEW_POSITIVES]
+    return kept + _as_json([decisions.few_positives(decision)])

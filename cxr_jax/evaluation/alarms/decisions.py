@@ -8,6 +8,8 @@ from cxr_jax.files import Json
 from cxr_jax.metrics.intervals import exact_binomial
 from cxr_jax.tasks.decision import BALANCED, NEVER, SENSITIVITY, SPECIFICITY
 
+FEW_POSITIVES = "few_positives"
+
 _FEWEST_WRONG = 5  # images, for a constant answer to be more than a small set's luck
 _FEWEST_PATIENTS = 10
 _PATIENTS_BEYOND = 3  # who should lie on the far side of a threshold that meets an aim
@@ -79,7 +81,7 @@ def few_positives(decision: Json) -> Alarm | None:
         sentences.insert(0, f"None could be set for {', '.join(map(repr, unset))}.")
     needed = patients_needed(decision["rule"], decision["aim"])
     return Alarm(
-        "few_positives",
+        FEW_POSITIVES,
         "The threshold comes from too few cases",
         in_brief(sentences),
         f"Set it on at least {needed} such patients. Until then, quote the AUC, and sensitivity "
