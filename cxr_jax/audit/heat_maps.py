@@ -53,15 +53,19 @@ def _masks_of(metadata: dict[str, str]) -> dict[str, str]:
     return {column: metadata[column] for column in MASK_COLUMNS if metadata.get(column)}
 
 
-def true_maps(
-    predictor: Predictor, data: Dataset, cases: np.ndarray
-) -> Iterator[tuple[int, np.ndarray]]:
-    """For each (row, class) of `cases`, the row and that class's map over the whole picture."""
+class TrueMap(NamedTuple):
+    row: int
+    heat: np.ndarray  # over the whole picture
+    cells: int  # along one side of the model's own grid
+
+
+def true_maps(predictor: Predictor, data: Dataset, cases: np.ndarray) -> Iterator[TrueMap]:
+    """For each (row, class) of `cases`, that class's map of that image."""
     rows, targets = cases.T.tolist()
     explanations = predictor.explain_views(map(data.view, rows), targets)
     shape = (predictor.spec.preprocessing.size,) * 2
     for row, explanation in zip(rows, explanations, strict=True):
-        yield row, explanation.map_at("gradcam", shape)
+        yield TrueMap(row, explanation.map_at("gradcam", shape), len(explanation.coarse["gradcam"]))
 
 
 def mask_scores(predictor: Predictor, data: Dataset) -> Json:
@@ -74,7 +78,7 @@ def mask_scores(predictor: Predictor, data: Dataset) -> Json:
     cases = np.argwhere(task.membership(task.targets(masked.labels)))
     trials: dict[str, list[_Trial]] = {column: [] for column in MASK_COLUMNS}
     unreadable = 0
-    for row, heat in true_maps(predictor, masked, cases):
+    for row, heat, _ in true_maps(predictor, masked, cases):
         for column, path in _masks_of(masked.examples[row].metadata).items():
             try:
                 mask = resize_mask(read_mask(path), heat.shape)

@@ -14,6 +14,7 @@ from cxr_jax.preprocess.resizing import resize_mask
 from cxr_jax.tasks.class_names import normal_class
 
 _MOST_MAPS = 48
+_FEWEST_CELLS = 6  # along a side; a coarser map cannot tell a lung from what lies beside it
 _SMALLEST_VIEW = 96  # pixels, for the lung finder to stand in for a mask
 _NOT_OF_THE_LUNGS = re.compile(
     r"cardi|heart|aort|mediastin|hernia|fractur|bone|spin[ae]|scolio|device|tube\b|cathet|pacemak"
@@ -59,7 +60,9 @@ def lung_heat(predictor: Predictor, data: Dataset) -> Json | None:
     if predictor.spec.preprocessing.focus == "lungs":
         return None
     shares, chances = [], []
-    for row, heat in true_maps(predictor, data, _cases(predictor, data)):
+    for row, heat, cells in true_maps(predictor, data, _cases(predictor, data)):
+        if cells < _FEWEST_CELLS:
+            return None
         lungs = _lungs(data, row, heat.shape) if heat.any() else None
         if lungs is not None and lungs.any():
             visible = data.view(row).map_back(np.ones((1, 1), np.float32), heat.shape) > 0

@@ -6,7 +6,7 @@ from cxr_jax.evaluation.alarms.alarm import Alarm, in_brief
 from cxr_jax.files import Json
 
 _FEWEST_MAPS = 10
-_LEAST_HEAT_GAIN = 0.05  # of the way from chance to all of the heat
+_LEAST_HEAT_LEAD = 0.01  # over chance, so that a flat map does not pass by rounding
 _BLATANT = 0.5  # of the way from chance to perfect
 
 SHORTCUT, CLASS_COLUMN = "shortcut", "column_separates_classes"
@@ -62,7 +62,7 @@ def heat_outside_lungs(metrics: Json) -> Alarm | None:
     heat = metrics.get("heat_maps", {}).get("lung_heat")
     if not heat or heat["n"] < _FEWEST_MAPS:
         return None
-    if heat["score"] - heat["chance"] >= _LEAST_HEAT_GAIN * (1 - heat["chance"]):
+    if heat["score"] - heat["chance"] >= _LEAST_HEAT_LEAD:
         return None
     return Alarm(
         "heat_outside_lungs",
