@@ -12,6 +12,8 @@ from cxr_jax.files import Json, PathLike, absolute, file_hash, read_json, write_
 
 RUN_RECORD = "run.json"
 EXPORT_RECORD = "model.json"
+CROSSVALIDATION_RECORD = "crossvalidation.json"
+FINAL = "final"  # a cross-validation's run on all its data
 SOFTWARE = "cxr-jax"  # in the metadata of every picture that we draw
 _RECEIPT = ".cxr-jax-output.json"
 _PNG_HEADER_BYTES = 256
@@ -42,6 +44,8 @@ def written_by_us(path: Path) -> bool:
     if not path.is_dir():
         return path.name.endswith(".heatmap.png") or _is_our_picture(path)
     if (path / _RECEIPT).is_file():
+        return True
+    if (path / CROSSVALIDATION_RECORD).is_file() and (path / FINAL).is_dir():
         return True
     # The first release left no receipt, but its results stand beside their page.
     if (path / "report.html").is_file() and (path / "figures" / "reliability.svg").is_file():

@@ -21,6 +21,7 @@ def evaluate(
     keys: Keys | None = None,
     anyway: bool = False,
     threshold: float | None = None,
+    name: str = "",
 ) -> Evaluation:
     """Scores a run or an export on `data`, or else on the run's own test part.
 
@@ -28,6 +29,7 @@ def evaluate(
     `keys` say how the data is read, or are "report.prevalence" and "report.age_bands".
     With `anyway`, pictures that seem to be no frontal chest films are scored too.
     `threshold` replaces the stored decision with that risk.
+    The model's card will list this evaluation, under `name`.
     """
     given = optional_input(data, merged_keys(columns, keys), skip_bad=skip_bad)
     with given.source() as source:
@@ -41,6 +43,7 @@ def evaluate(
             keys=given.keys,
             anyway=anyway,
             threshold=threshold,
+            name=name,
         )
     header, rows = report.predictions.table()
     named_rows = [dict(zip(header, row, strict=True)) for row in rows]

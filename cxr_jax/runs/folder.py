@@ -20,15 +20,19 @@ from cxr_jax.files import (
     write_csv,
     write_json,
 )
-from cxr_jax.outputs import RUN_RECORD, holds_record, is_unused, staging
+from cxr_jax.outputs import (
+    CROSSVALIDATION_RECORD,
+    FINAL,
+    RUN_RECORD,
+    holds_record,
+    is_unused,
+    staging,
+)
 from cxr_jax.runs import stored_split
 from cxr_jax.runs.record import RunRecord
 from cxr_jax.runs.stored_split import StoredSplit
 from cxr_jax.settings import Settings
 from cxr_jax.upgrades import FORMAT_VERSION, upgrade_config, upgrade_results, upgrade_run_record
-
-CROSSVALIDATION_RECORD = "crossvalidation.json"
-FINAL = "final"
 
 type History = list[dict[str, float]]  # one row for each epoch
 

@@ -19,11 +19,11 @@ from cxr_jax.evaluation.refusals import refusals
 from cxr_jax.evaluation.scoring import score
 from cxr_jax.files import Json, PathLike, absolute, read_json, write_json
 from cxr_jax.inference.restoring import restore_run
-from cxr_jax.outputs import is_unused, staging
+from cxr_jax.outputs import CROSSVALIDATION_RECORD, FINAL, is_unused, staging
 from cxr_jax.reports.audit_page import Audit
 from cxr_jax.reports.methods import Training
 from cxr_jax.reports.report_page import Report
-from cxr_jax.runs.folder import CROSSVALIDATION_RECORD, FINAL, RunFolder
+from cxr_jax.runs.folder import RunFolder
 from cxr_jax.tasks.calibration import OUT_OF_FOLD
 from cxr_jax.tasks.decision import Decision
 from cxr_jax.training.fit import Fit
