@@ -37,6 +37,7 @@ _RESULTS = (
     "unseen_patients",
     "probes",
     "refused",
+    "finetuning",
     "alarms",
 )
 

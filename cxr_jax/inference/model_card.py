@@ -54,8 +54,9 @@ def _summary(record: Json) -> Iterator[str]:
 
 
 def _alarms(alarms: Sequence[Json]) -> str:
+    """The advice is in our own words alone, and marks commands as code."""
     return markdown.bullets(
-        f"**{text(alarm['title'])}.** {text(alarm['evidence'])} {text(alarm['advice'])}"
+        f"**{text(alarm['title'])}.** {text(alarm['evidence'])} {alarm['advice']}"
         for alarm in alarms
     )
 
@@ -212,8 +213,10 @@ def _blocks(record: Json, evaluations: Sequence[Json]) -> Iterator[str]:
     yield from _decision(record)
     if calibrated := record.get("calibrated"):
         yield "## Calibration to a new site"
-        yield from map(text, describe_calibration(calibrated))
+        opening, *details = map(text, describe_calibration(calibrated))
+        yield opening
         yield _population(calibrated["data"], calibrated["population"])
+        yield from details
     yield "## Results on its own data"
     yield from _own_results(record)
     yield "## Outside evaluations"

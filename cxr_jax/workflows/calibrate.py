@@ -101,7 +101,7 @@ def calibrate(
     sample = unseen_images(model, data, reading, for_calibration=True).data
     if images is not None:
         sample = _drawn(sample, images, seed)
-    record = {
+    record: Json = {
         "data": shareable_data(dataclasses.asdict(sample.summary())),
         "population": population_of(sample.examples),
     }

@@ -18,7 +18,7 @@ from cxr_jax.reports.audit_page import Audit
 from cxr_jax.reports.report_page import Report
 from cxr_jax.runs.folder import RunFolder
 from cxr_jax.runs.stored_split import write_left_out
-from cxr_jax.settings import ReportSettings
+from cxr_jax.settings import ReportSettings, Settings
 from cxr_jax.workflows import selecting
 from cxr_jax.workflows.applying import (
     Reading,
@@ -58,7 +58,7 @@ def _on_test_part(model: StoredModel, masks: PathLike | None, keys: Mapping[str,
 
 
 def _report_settings(model: StoredModel, keys: Mapping[str, str]) -> ReportSettings:
-    own = model.training.settings if model.training else {}
+    own = model.training.settings if model.training else Settings()
     return make_settings(own, keys).report
 
 

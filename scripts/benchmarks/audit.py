@@ -34,7 +34,8 @@ def synthetic_set(rows: int) -> Dataset:
             "view": ("AP", "PA")[row % 2],
         }
         examples.append(Example(str(row), task.label_of(target), str(patient), metadata=metadata))
-        facts.append(Facts(str(row), *rng.integers(2000, 3000, 2).tolist(), "PNG"))
+        width, height = rng.integers(2000, 3000, 2).tolist()
+        facts.append(Facts(str(row), width, height, "PNG"))
     thumbnails = rng.integers(0, 256, (rows, *THUMBNAIL_SHAPE), np.uint8)
     store = PixelStore(Preprocessing(224))
     return Dataset("synthetic", "", examples, facts, thumbnails, store, findings=_FINDINGS)
