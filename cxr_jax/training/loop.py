@@ -60,8 +60,7 @@ class Trainer:
             self._weights = np.stack([self._example_weights(rows) for rows in own_rows], -1)
             shares = tuple(len(rows) / len(self.rows) for rows in own_rows)
         self._schedule = make_schedule(stage.schedule, self.steps_per_epoch)
-        backbone_stays = stage.head_only or stage.adapter_rank > 0
-        optimiser = make_optimiser(stage.schedule, self._schedule, backbone_stays)
+        optimiser = make_optimiser(stage.schedule, self._schedule, stage.keeps_backbone)
         model = spec.build(freeze_backbone=stage.head_only)
         self.steps = Steps(spec, model, stage, optimiser, shares)
 

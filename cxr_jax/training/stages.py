@@ -30,6 +30,11 @@ class Stage:
     adapter_rank: int = 0  # above 0, the backbone learns through adapters alone
 
     @property
+    def keeps_backbone(self) -> bool:
+        """Whether the backbone's own weights stay as they are."""
+        return self.head_only or self.adapter_rank > 0
+
+    @property
     def on_features(self) -> bool:
         """Whether the backbone's output for an image never changes, and is computed once."""
         return self.head_only and not self.augment.changes_images

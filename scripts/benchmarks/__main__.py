@@ -20,7 +20,7 @@ from cxr_jax.data.sources.phantom import write_phantoms
 from cxr_jax.files import write_csv
 from cxr_jax.preprocess.preprocessing import Preprocessing
 from scripts.benchmarks.racing import OURS, Contender, Scoreboard, race, seconds_of
-from scripts.benchmarks.worker import PYRAMID_SIZES, Task
+from scripts.benchmarks.worker import LUNG_MODEL, LUNG_SIZE, PYRAMID_SIZES, Task
 
 SHAPES = [f"{size}x{batch}" for size in (150, 224, 101) for batch in (1, 12, 32)]
 MODELS = (
@@ -173,6 +173,16 @@ class Benchmark:
         helps = {OURS: functools.partial(_run, *ours, "--help")}
         board.add("`--help`, s", seconds_of(helps, self.rounds), lower_is_better=True)
 
+    def recipes(self) -> None:
+        peers = {**self.eager, **self.compiled}
+        board, everyone = Scoreboard("Images/s", [], list(peers)), {**self.ours, **peers}
+        tasks = {
+            "`best`, views to probabilities": Task("infer", LUNG_MODEL, LUNG_SIZE, 512),
+            "`finetune`, steps at batch 32": Task("step", LUNG_MODEL, LUNG_SIZE, 32),
+        }
+        for title, task in tasks.items():
+            board.add(title, race(task, everyone, self.rounds)[0])
+
     def shapes(self) -> None:
         plain = {"Plain": Contender(sys.executable, "ours", "plain")}
         board = Scoreboard("Attention-VGG16, images/s", list(plain), [*self.keras, *self.eager])
@@ -198,7 +208,7 @@ class Benchmark:
 
 
 def main() -> None:
-    tables = ("targets", "commands", "shapes", "models")
+    tables = ("targets", "commands", "recipes", "shapes", "models")
     parser = argparse.ArgumentParser(prog="python -m scripts.benchmarks", description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables[:2])
     parser.add_argument("--rounds", type=int, default=3)

@@ -24,17 +24,29 @@ from cxr_jax.runs.folder import RunFolder
 from cxr_jax.settings import Settings
 from cxr_jax.tasks.calibration import Calibration
 from cxr_jax.tasks.single_label import SingleLabel
+from cxr_jax.training.adapters import with_adapters
 from cxr_jax.training.fit import Fit
 from cxr_jax.training.optimisers import make_optimiser, make_schedule
 from cxr_jax.training.recorder import Recorder
 from cxr_jax.training.stages import compute_dtype
 from cxr_jax.training.step import Batch, Steps, replicate, to_host
 from cxr_jax.workflows.starting import begin, recipe_of
-from scripts.benchmarks.worker import CLASSES, STEPS_IN_A_GPU_CALL, Task, Work, random_images, serve
+from scripts.benchmarks.worker import (
+    ADAPTER_RANK,
+    CLASSES,
+    LUNG_MODEL,
+    STEPS_IN_A_GPU_CALL,
+    Task,
+    Work,
+    random_images,
+    serve,
+)
 
 
 def _settings(task: Task, source: str = "") -> Settings:
     sizes = {"data.image_size": task.size, "train.batch_size": task.batch}
+    if task.model == LUNG_MODEL:
+        return make_settings(recipes.finetune(), sizes, {"model.adapter_rank": ADAPTER_RANK})
     return make_settings(recipes.paper1(task.model, source), sizes)
 
 
@@ -85,13 +97,18 @@ def epoch(task: Task) -> Work:
 
 def steps_for(settings: Settings, spec: ModelSpec) -> Steps:
     stage = recipe_of(settings, spec).main
-    optimiser = make_optimiser(stage.schedule, make_schedule(stage.schedule, 1000), stage.head_only)
+    optimiser = make_optimiser(
+        stage.schedule, make_schedule(stage.schedule, 1000), stage.keeps_backbone
+    )
     return Steps(spec, spec.build(freeze_backbone=stage.head_only), stage, optimiser)
 
 
 def step(task: Task) -> Work:
     steps = steps_for(_settings(task), _spec(task))
-    state = replicate(steps.initial_state(_variables(task)))
+    variables = _variables(task)
+    if steps.stage.adapter_rank:
+        variables = with_adapters(variables, steps.stage.adapter_rank, 0)
+    state = replicate(steps.initial_state(variables))
     count = 1 if jax.default_backend() == "cpu" else STEPS_IN_A_GPU_CALL
     rows = np.arange(task.batch, dtype=np.int32)
     one = Batch(random_images(task), rows % CLASSES, np.ones(task.batch, np.float32), rows)

@@ -6,7 +6,8 @@ import torch
 from torch import nn
 from torch.nn.functional import adaptive_avg_pool2d
 
-from scripts.benchmarks.worker import CLASSES, PYRAMID_SIZES
+from scripts.benchmarks.torch_lungs import LungModel
+from scripts.benchmarks.worker import CLASSES, LUNG_MODEL, PYRAMID_SIZES
 
 _WIDTHS = (64, 128, 256, 512, 512)
 _VGG_DEPTHS = {
@@ -117,6 +118,8 @@ def _head(name: str) -> list[nn.Module]:
 
 
 def build(name: str, size: int) -> nn.Module:
+    if name == LUNG_MODEL:
+        return LungModel(size)
     if name in PYRAMID_SIZES:
         layers: list[nn.Module] = [Pyramid(wide=name == "pyramid_wide")]
     elif name in _VGG_DEPTHS:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from scripts.benchmarks.torch_lungs import LungModel
 from scripts.benchmarks.torch_networks import build
 from scripts.benchmarks.worker import CLASSES, STEPS_IN_A_GPU_CALL, Task, Work, random_images, serve
 
@@ -17,7 +18,10 @@ torch.backends.cudnn.benchmark = True
 
 class Learner:
     def __init__(self, task: Task) -> None:
-        self.model = build(task.model, task.size).to(DEVICE, memory_format=torch.channels_last)
+        model = build(task.model, task.size)
+        if isinstance(model, LungModel) and task.kind == "step":
+            model.add_adapters()
+        self.model = model.to(DEVICE, memory_format=torch.channels_last)
         self._forward: Callable = (
             torch.compile(self.model) if task.variant == "compiled" else self.model
         )

@@ -13,6 +13,7 @@ from cxr_jax.process import keep_freed_memory
 
 CLASSES = 3
 PYRAMID_SIZES = {"pyramid_resnet": 256, "pyramid_wide": 320}
+LUNG_MODEL, LUNG_SIZE, ADAPTER_RANK = "lung_dinov2_small", 308, 8  # as in `best` and `finetune`
 STEPS_IN_A_GPU_CALL = 16
 _AT_LEAST_SECONDS = 0.7
 

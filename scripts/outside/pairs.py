@@ -69,10 +69,20 @@ def _figures(metrics: Json) -> Json:
     }
 
 
-def measure(pair: Pair, recipe: str, seed: int, sets: Mapping[str, Path], workdir: Path) -> Json:
+def measure(
+    pair: Pair,
+    recipe: str,
+    seed: int,
+    sets: Mapping[str, Path],
+    workdir: Path,
+    overrides: Json | None = None,
+) -> Json:
     """What `cxr-jax train SOURCE` and then `cxr-jax evaluate --data` give."""
-    config = cxr_jax.load_config(recipe, {"data.source": sets[pair.trained_on], "seed": seed})
+    settings = {"data.source": sets[pair.trained_on], "seed": seed, **(overrides or {})}
+    config = cxr_jax.load_config(recipe, settings)
     result = cxr_jax.train(config, workdir / Path(recipe).stem / f"{pair.trained_on}{seed}")
-    if pair.tested_on is None:
-        return _figures(result.metrics)
-    return _figures(cxr_jax.evaluate(result.workdir, sets[pair.tested_on]))
+    metrics = result.metrics
+    if pair.tested_on:
+        metrics = cxr_jax.evaluate(result.workdir, sets[pair.tested_on])
+    finetuning = result.metrics.get("finetuning")
+    return _figures(metrics) | ({"tuned": finetuning["kept"]} if finetuning else {})

@@ -8,6 +8,7 @@ import numpy as np
 from cxr_jax.files import CHECKOUT, Json
 from cxr_jax.papers.formats import Table
 from cxr_jax.papers.tables import NONE, NOT_RUN, mean_and_deviation
+from scripts.findings import tables as findings
 from scripts.outside import table as outside
 from scripts.results.records import stored
 from scripts.results.rows import TABLES, Row
@@ -69,6 +70,10 @@ def _best_and_last_epochs() -> Table:
 def _table(name: str) -> Table:
     if name == "outside":
         return outside.outside_table(outside.stored())
+    if name == "findings":
+        return findings.findings_table(findings.stored()["nih"])
+    if name == "travelling":
+        return findings.travelling_table(findings.stored()["outside"])
     if name == "epochs":
         return _best_and_last_epochs()
     return Table(

@@ -1,0 +1,52 @@
+"""The model of `best` and `finetune` in PyTorch: timm's DINOv2 with fused attention, on the same tokens."""
+
+import timm
+import torch
+from torch import nn
+from torch.nn.functional import avg_pool2d
+from torch.nn.utils import parametrize
+
+from scripts.benchmarks.worker import ADAPTER_RANK, CLASSES
+
+_PATCH, _WIDTH, _KEPT_SHARE, _PEAK_PATCHES = 14, 384, 0.625, 4
+_READ_BLOCKS = (4, 6, 8, 12)
+
+
+class _LowRank(nn.Module):
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.down = nn.Parameter(torch.randn(ADAPTER_RANK, layer.in_features) * 0.05)
+        self.up = nn.Parameter(torch.zeros(layer.out_features, ADAPTER_RANK))
+
+    def forward(self, weight: torch.Tensor) -> torch.Tensor:
+        return torch.addmm(weight, self.up, self.down)
+
+
+class LungModel(nn.Module):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.trunk = timm.create_model("vit_small_patch14_dinov2", img_size=size)
+        self.trunk.requires_grad_(False)
+        self.readings = nn.ModuleList(nn.Linear(_WIDTH, CLASSES) for _ in range(5))
+
+    def add_adapters(self) -> None:
+        for layer in list(self.trunk.blocks.modules()):
+            if isinstance(layer, nn.Linear):
+                parametrize.register_parametrization(layer, "weight", _LowRank(layer))
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        shares = avg_pool2d((images[:, :1] > 0).float(), _PATCH).flatten(1)
+        places = shares.topk(round(_KEPT_SHARE * shares.shape[1])).indices
+        tokens = self.trunk._pos_embed(self.trunk.patch_embed(images))
+        kept = tokens[:, 1:].take_along_dim(places[..., None], 1)
+        tokens = torch.cat([tokens[:, :1], kept], 1)
+        levels = []
+        for number, block in enumerate(self.trunk.blocks, start=1):
+            tokens = block(tokens)
+            if number in _READ_BLOCKS:
+                levels.append(self.trunk.norm(tokens[:, 1:]))
+        peaks = [
+            reading(level).topk(_PEAK_PATCHES, 1).values.mean(1)
+            for reading, level in zip(self.readings, levels, strict=False)
+        ]
+        return torch.stack([*peaks, self.readings[-1](levels[-1].mean(1))]).mean(0)

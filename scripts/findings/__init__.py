@@ -1,0 +1,1 @@
+"""The measurements of several findings and of fine-tuning."""
