@@ -1,5 +1,6 @@
 """Training and cross-validating on any data, with results as tables."""
 
+import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from cxr_jax.library.inputs import Input, Keys, input_of, merged_keys
 from cxr_jax.library.results import Result, Scored
 from cxr_jax.runs.folder import RunFolder
 from cxr_jax.settings import KEYS, SOURCE_KEYS
+from cxr_jax.workflows import crossvalidate as crossvalidating
 from cxr_jax.workflows import train as training
 from cxr_jax.workflows.train import Config
 
@@ -68,3 +70,22 @@ def train(
     config = _config(config, keys)
     folder = absolute(workdir or Path("runs") / config.name)
     return _run(training.train, config, folder, data, keys)
+
+
+def crossvalidate(
+    config: Config = "best",
+    workdir: PathLike | None = None,
+    *,
+    data: Any = None,
+    by: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    keys: Keys | None = None,
+) -> Result:
+    """Cross-validates, or resumes, in `workdir`, whose `final` folder gets a model of all the data.
+
+    Folds are groups of patients, or else the values of the column `by`. The rest is as for `train`.
+    """
+    keys = merged_keys(columns, keys)
+    config = _config(config, keys)
+    folder = absolute(workdir or Path("runs") / f"{config.name}-folds")
+    return _run(functools.partial(crossvalidating.crossvalidate, by=by), config, folder, data, keys)
