@@ -1,10 +1,12 @@
 """Training, evaluating and scoring from a notebook."""
 
 import ast
+import functools
 import json
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +17,7 @@ from cxr_jax import UserError
 from cxr_jax.files import read_json
 from cxr_jax.inference.tables import like_labels
 from cxr_jax.library.results import Evaluation, Scored
-from tests.helpers import snapshot, tiny_config
+from tests.helpers import assert_close, snapshot, tiny_config
 
 RISKS = ["p_clear", "p_diffuse", "p_focal"]
 
@@ -95,6 +97,13 @@ def test_scoring_names_bad_images_or_leaves_them_empty(frame, predictor):
     assert (
         scored["prediction"].isna().tolist() == scored["problem"].notna().tolist() == [True, False]
     )
+
+
+def test_a_pretrained_model_has_the_backbone_of_its_weights_and_a_new_head(run, predictor):
+    module, variables = cxr_jax.pretrained_model("tiny", 5, weights=run, image_size=24)
+    assert_close(variables["params"]["backbone"], predictor.variables["params"]["backbone"], 0)
+    apply = functools.partial(module.apply, train=False)
+    assert jax.eval_shape(apply, variables, np.zeros((2, 24, 24, 3), np.float32)).shape == (2, 5)
 
 
 @pytest.mark.parametrize("labels", [[0, 1], [False, True]])

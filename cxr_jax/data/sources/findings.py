@@ -13,7 +13,9 @@ from cxr_jax.settings import SourceOptions
 from cxr_jax.tasks.finding_labels import NO_FINDING, read_findings, write_findings
 
 PRESENT, ABSENT, UNCERTAIN = "1", "0", "-1"
-_ABSENCE_OF_ALL = re.compile(r"no(finding|abnormalit(y|ie))s?|normal|healthy|none|nil")
+_ABSENCE_OF_ALL = re.compile(
+    r"no(finding|abnormalit(y|ie))s?|normal|healthy|clear|negative|none|nil"
+)
 _UNCERTAIN_FINDINGS = {
     "ignore": "are left out of the loss and the metrics",
     "absent": "count as absent",
