@@ -109,13 +109,13 @@ def share(successes: np.ndarray, patients: np.ndarray) -> Estimate:
 
 
 def bounded_mean(values: np.ndarray, patients: np.ndarray) -> Estimate:
-    """The mean of values between 0 and 1."""
+    """The mean of values between 0 and 1. A few large ones move it as whole cases would."""
     if not len(values):
         return Estimate()
     mean = float(values.mean())
     worth = patients_worth(patients)
     variance = np.square(influences(values, patients)).sum()
-    return smooth_binomial(mean, effective_count(mean, variance, worth, worth))
+    return exact_binomial(mean, effective_count(mean, variance, worth, worth))
 
 
 def ratio_of(top: Estimate, bottom: Estimate) -> Estimate:

@@ -101,7 +101,8 @@ def verdict(comparison: Json, second: str) -> str:
     if clear:
         sentences.append(f"{second} has {numbers.listed(clear)} than A.")
     if unclear:
-        sentences.append(f"{second} and A show no clear difference in {numbers.listed(unclear)}.")
+        names = numbers.listed(unclear).replace(" and ", " or ")
+        sentences.append(f"{second} and A show no clear difference in {names}.")
     return " ".join(sentences)
 
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -7,7 +8,9 @@ from sklearn.metrics import roc_auc_score
 import cxr_jax
 from cxr_jax.errors import UserError
 from cxr_jax.evaluation.path_matching import match_paths
+from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.files import read_csv, read_json, write_csv
+from cxr_jax.runs.folder import RunFolder
 from cxr_jax.workflows.compare import compare_runs
 
 ILL = np.arange(40) % 2 == 0
@@ -137,3 +140,20 @@ def test_on_a_source_only_the_images_that_no_model_has_seen_count(cli, run, mani
     accuracy = with_oracle["metrics"]["accuracy"]
     assert (accuracy["first"], accuracy["second"]) == (own["accuracy"], 1)
     assert accuracy["p"] == with_oracle["mcnemar"]["p"]
+
+
+def test_a_cross_validation_meets_a_run_on_that_runs_test_images(run, tmp_path):
+    final = RunFolder(shutil.copytree(run, tmp_path / "folds" / "final"))
+    (tmp_path / "folds" / "crossvalidation.json").write_text("{}")
+    task, examples = final.record().model.task, [image.example for image in final.split().images]
+    targets = task.targets([example.label for example in examples])
+    faultless = Predictions(task, examples, 1.0 * task.membership(targets), targets)
+    faultless.write(tmp_path / "folds" / "predictions.csv")
+    (comparison,) = compare_runs(tmp_path / "folds", [run])
+    own, accuracy = read_json(run / "metrics.json"), comparison["metrics"]["accuracy"]
+    assert (comparison["n"], accuracy["first"], accuracy["second"]) == (
+        own["n"],
+        1,
+        own["accuracy"],
+    )
+    assert f"Of its {len(examples)} predictions" in comparison["notes"]["first"][0]
