@@ -16,7 +16,7 @@ from cxr_jax.data.decode import ImageLike, Images, as_image_list, grey_pixels, n
 from cxr_jax.errors import BadImage, NotFrontal, UserError, suggestion
 from cxr_jax.inference.batches import compiled, images_at_once, in_batches
 from cxr_jax.inference.explanation import Explanation, leading
-from cxr_jax.models.activations import apply_with_activations, heat_maps, require
+from cxr_jax.models.activations import apply_with_activations, heat_maps, maps_by_place, require
 from cxr_jax.models.network import Variables
 from cxr_jax.models.spec import ModelSpec
 from cxr_jax.ops import plain_ops
@@ -189,7 +189,7 @@ class Predictor:
     ) -> Iterator[list[Explanation]]:
         """For each view, the heat maps of every class, from one pass through the backbone."""
         asked, again = itertools.tee(views)
-        is_evidence = "evidence" in self._activation_names
+        is_evidence = "evidence" in self._activation_names or maps_by_place(self.model)
         maps = functools.partial(self._maps, variables or self.variables)
         batch_size = 2 if jax.default_backend() == "cpu" else 16
         results = in_batches(maps, ((view.pixels,) for view in asked), batch_size, 2)

@@ -65,6 +65,11 @@ def _smoothed(maps: jax.Array) -> jax.Array:
     return (rows[:, :, :-2] + 2 * rows[:, :, 1:-1] + rows[:, :, 2:]) / 16
 
 
+def maps_by_place(model: nn.Module) -> bool:
+    """Whether a place counts by its own gradient, which gives its share of the logit."""
+    return getattr(getattr(model, "head", None), "maps_by_place", False)
+
+
 def _gradcam(
     model: nn.Module, variables: Any, images: jax.Array, zeros: Arrays
 ) -> tuple[jax.Array, Arrays]:
@@ -79,6 +84,8 @@ def _gradcam(
 
     def maps_of(one_class: jax.Array) -> Arrays:
         (gradients,) = pull_back(jnp.broadcast_to(one_class, logits.shape))
+        if maps_by_place(model):
+            return {"gradcam": nn.relu((gradients["features"] * seen["features"]).sum(-1))}
         maps = {
             _MAPS[label]: nn.relu((gradient.mean((1, 2), keepdims=True) * seen[label]).sum(-1))
             for label, gradient in gradients.items()
@@ -89,7 +96,10 @@ def _gradcam(
 
     # Only the head lies between those activations and the logits, so a further class costs little.
     by_class = jax.lax.map(maps_of, jnp.eye(logits.shape[-1], dtype=logits.dtype))
-    return logits, {name: jnp.moveaxis(maps, 0, -1) for name, maps in by_class.items()}
+    maps = {name: jnp.moveaxis(own, 0, -1) for name, own in by_class.items()}
+    if maps_by_place(model):
+        maps["gradcam"] = _smoothed(maps["gradcam"])
+    return logits, maps
 
 
 def heat_maps(model: nn.Module, variables: Any, images: jax.Array) -> tuple[jax.Array, Arrays]:

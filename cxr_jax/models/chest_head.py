@@ -17,6 +17,7 @@ class ChestHead(StandardisingHead):
     """Its summary of an image is small enough to cache for a hundred thousand of them."""
 
     centres_heat_maps: ClassVar[bool] = True
+    maps_by_place: ClassVar[bool] = True
     summary_dtype: ClassVar[str] = "float16"
     gain: float = 1.0
 

@@ -49,6 +49,8 @@ class Head(nn.Module):
     num_classes: int
     # Standardised inputs leave the sign of Grad-CAM's sum arbitrary, and many maps would be empty.
     centres_heat_maps: ClassVar[bool] = False
+    # Grad-CAM averages the gradient over places, which hides those behind a maximum or a deviation.
+    maps_by_place: ClassVar[bool] = False
     summary_dtype: ClassVar[str | None] = None  # what summaries are rounded to, and cached in
 
     def summarise(self, features: jax.Array) -> jax.Array:

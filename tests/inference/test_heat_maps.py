@@ -12,6 +12,7 @@ from cxr_jax.data.loading import open_source
 from cxr_jax.data.sources.phantom import make_phantom
 from cxr_jax.files import read_json
 from cxr_jax.models.activations import heat_maps
+from cxr_jax.models.chest_head import ChestHead
 from cxr_jax.models.heads import HEADS, SCALING
 from cxr_jax.models.network import Network
 from cxr_jax.models.spec import ModelSpec
@@ -118,6 +119,25 @@ def test_evidence_past_the_crest_of_a_wave_still_shows(head, z):
     logits, maps = heat_maps(model, variables, images)
     np.testing.assert_allclose(logits, model.apply(variables, images, train=False), atol=1e-6)
     assert np.argwhere(maps["gradcam"][0, ..., 0] > 0).tolist() == [[1, 4]]
+
+
+class Unchanged(nn.Module):
+    def __call__(self, x, *, train):
+        return x
+
+
+def test_a_pooling_heads_map_shows_the_place_behind_a_deviation():
+    """The gradient of a deviation averages to zero, so plain Grad-CAM would show nothing."""
+    model = Network(Unchanged(), ChestHead(1))
+    images = np.ones((1, 6, 6, 3), np.float32)
+    images[0, 1, 4, 0] = -5
+    variables = model.init(jax.random.key(0), images, train=False)
+    summarise = functools.partial(model.apply, variables, train=False, method="summarise")
+    change = summarise(images) - summarise(np.ones_like(images))
+    variables["params"]["head"]["kernel"] = np.maximum(change, 0).reshape(-1, 1)
+
+    _, maps = heat_maps(model, variables, images)
+    assert np.unravel_index(maps["gradcam"].argmax(), (6, 6)) == (1, 4)
 
 
 def test_mask_scores_beside_chance(classifier, tmp_path):
