@@ -13,6 +13,7 @@ from cxr_jax.reports.figures import draw_roc_curve, legend_entry
 from cxr_jax.reports.numbers import decimal, span
 from cxr_jax.reports.sheets import Margins, panels
 
+MOST_PANELS = 24
 _MOST_OVERLAID = 4  # more get a panel each
 _ONE_PANEL, _SMALL_PANEL = (2.9, 2.9), (1.6, 1.6)  # inches
 _GUIDE = {"color": "grey", "linestyle": ":", "linewidth": 1}
@@ -34,7 +35,11 @@ def _estimate(disease: Disease, name: str) -> str:
 
 def _legend(ax: Axes, place: Any, *, with_lines: bool = True) -> None:
     length = 1.5 if with_lines else 0
-    ax.legend(loc=place, handlelength=length, handletextpad=0.4, borderaxespad=0, fontsize=7)
+    legend = ax.legend(
+        loc=place, handlelength=length, handletextpad=0.4, borderaxespad=0, fontsize=7
+    )
+    for line in legend.get_lines():
+        line.set_visible(with_lines)
 
 
 def _limit_for(highest: float) -> float:
@@ -95,8 +100,14 @@ def decision_curve(ax: Axes, diseases: Sequence[Disease]) -> None:
     _legend(ax, "upper right")
 
 
+def drawable(diseases: Sequence[Disease]) -> list[Disease]:
+    """Those with cases of both kinds, and of very many only the commonest."""
+    possible = [disease for disease in diseases if disease.cases.has_both_kinds]
+    commonest = sorted(possible, key=lambda disease: -disease.figures["n_positive"])[:MOST_PANELS]
+    return sorted(commonest, key=lambda disease: disease.column)
+
+
 def draw_curves(path: Path, plot: Plot, diseases: Sequence[Disease]) -> None:
-    """Each disease needs cases with and without it."""
     if is_overlaid(diseases):
         groups, size = [diseases], _ONE_PANEL
     else:

@@ -3,7 +3,9 @@
 from cxr_jax.files import Json
 from cxr_jax.reports.diseases import class_titles, has_one_threshold
 from cxr_jax.reports.numbers import listed, percent, risk
-from cxr_jax.tasks.decision import BALANCED, FIXED, LARGEST, SENSITIVITY, SPECIFICITY
+from cxr_jax.tasks.decision import BALANCED, FIXED, LARGEST, NEVER, SENSITIVITY, SPECIFICITY
+
+EACH_FOLDS_OWN = "each fold's own"
 
 _WHY_THE_DISEASE = {
     "config": "{} is the disease, as report.positive says.",
@@ -19,6 +21,10 @@ _LABEL_MEANINGS = {
     "uncertain": "counts as uncertain",
     "ignore": "is left out of that finding's training and figures",
 }
+
+
+def describe_threshold(threshold: float | None) -> str:
+    return "never called" if threshold == NEVER else risk(threshold)
 
 
 def _disease(metrics: Json) -> str:

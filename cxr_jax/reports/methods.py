@@ -86,6 +86,14 @@ def _folds(metrics: Json) -> str:
     )
 
 
+def _overlap(copies: int | None) -> str:
+    if copies is None:
+        return "They could not be checked against its training images."
+    if copies:
+        return f"Copies of its training images ({copies:,}) had been excluded from these."
+    return "None of these was found to be a copy of a training image."
+
+
 def _data(metrics: Json, training: Training | None) -> str:
     scored = DataSummary(**metrics["data"])
     sentences = []
@@ -98,8 +106,7 @@ def _data(metrics: Json, training: Training | None) -> str:
         sentences.append(_split(training.record.split))
     if metrics["scored_on"] == "other data":
         sentences.append(f"The finished model was evaluated on a further {_images(scored)}.")
-        if metrics["left_out"]["trained_on"] is not None:
-            sentences.append("Copies of images that it had learnt from were excluded.")
+        sentences.append(_overlap(metrics["left_out"]["trained_on"]))
     if metrics["interval_unit"] != "patient":
         sentences.append("Patient identifiers were not available.")
     if "labels" in metrics and (scored.picked_finding or "per_finding" in metrics):

@@ -51,7 +51,7 @@ class Report:
 def _draw_confusion(path: Path, metrics: Json) -> None:
     drawn = drawn_titles(metrics)
     name_width = _INCHES_PER_CHARACTER * max(map(len, drawn.values()))
-    side = max(1.8, 0.5 * len(drawn))
+    side = min(max(1.8, 0.5 * len(drawn)), 12)
     margins = Margins(left=0.45 + name_width, bottom=0.55 + name_width / 2)
     with panels(path, 1, 1, (side, side), margins) as (ax,):
         figures.draw_confusion(ax, metrics, drawn=drawn)
@@ -140,7 +140,7 @@ def write_report(folder: Path, report: Report) -> None:
     report = _with_what_the_run_knows(report)
     metrics, predictor, training = report.metrics, report.predictor, report.training
     diseases = diseases_of(metrics, report.predictions)
-    drawable = [disease for disease in diseases if disease.cases.has_both_kinds]
+    drawable = curves.drawable(diseases)
     flow = flow_of(metrics)
     sliders = []
     if _has_thresholds(metrics):
@@ -159,6 +159,9 @@ def write_report(folder: Path, report: Report) -> None:
         opening=_opening(metrics),
         tables=_tables(report),
         figures=_figures(folder / "figures", report, drawable, flow),
+        undrawn=len(diseases) - len(drawable),
+        most_panels=curves.MOST_PANELS,
+        has_one_threshold=has_one_threshold(metrics),
         overlaid=curves.is_overlaid(drawable),
         class_titles=class_titles(metrics),
         drawn_titles=drawn_titles(metrics),

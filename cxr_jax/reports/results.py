@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from cxr_jax.evaluation.headline import Figure, headline_of
 from cxr_jax.files import Json
 from cxr_jax.metrics import TITLES
+from cxr_jax.reports.decisions import EACH_FOLDS_OWN, describe_threshold
 from cxr_jax.reports.diseases import figures_by_disease, has_one_threshold
-from cxr_jax.reports.numbers import MISSING, percent, risk
+from cxr_jax.reports.numbers import MISSING, percent
 from cxr_jax.reports.tables import Cell, Row, Table, cell_of
-from cxr_jax.tasks.decision import NEVER
 
 OWN_DATA = {"test": "Test part", "cross-validation": "Cross-validation"}
 
@@ -24,9 +24,10 @@ _RIGHT_AND_WRONG = {
     "npv": ("tn", "fn"),
 }
 _READING = (
-    "70% specificity and 90% sensitivity are what WHO asks of a triage test for tuberculosis. Those "
-    "two rows are read off the ROC curve, at other thresholds than the model's. Right risks have "
-    "a calibration slope of 1 and an intercept of 0; below 0, they are too high."
+    "WHO asks a triage test for tuberculosis for at least 90% sensitivity and 70% specificity. The "
+    "two rows at those points are read off the ROC curve, at other thresholds than the model's. "
+    "Calibrated risks have a slope of 1 and an intercept of 0. A negative intercept means that "
+    "they are too high."
 )
 _LEAST_PATIENTS = 5  # in a fold, for its name to identify none of them
 
@@ -47,7 +48,7 @@ def _count(count: int | None) -> Cell:
 
 
 def _threshold(threshold: float | None) -> Cell:
-    return Cell("never" if threshold == NEVER else risk(threshold))
+    return Cell(describe_threshold(threshold))
 
 
 def _rows(names: Iterable[str], columns: Sequence[Json | None]) -> list[Row]:
@@ -99,7 +100,7 @@ def _point_of(scores: Json, disease: str) -> Json:
 
 def _threshold_of(scores: Json, metrics: Json) -> Cell:
     if not has_one_threshold(scores if "scored_on" in scores else metrics):
-        return Cell("each fold's own")
+        return Cell(EACH_FOLDS_OWN)
     return _threshold(scores.get("operating_point", {}).get("threshold"))
 
 
@@ -247,7 +248,7 @@ def fold_table(metrics: Json, *, shared: bool) -> Table | None:
     if not folds:
         return None
     table = group_table(metrics["by"] or "Fold", folds)
-    if "operating_point" in metrics:
+    if "operating_point" in metrics and not has_one_threshold(metrics):
         thresholds = (_threshold(fold["threshold"]) for _, fold in folds)
         table = _with_column(table, "Threshold", thresholds)
     return table

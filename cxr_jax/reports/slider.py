@@ -1,12 +1,12 @@
 """The counts behind the threshold slider. Their size does not grow with the number of images."""
 
-import math
-
 import numpy as np
 
 from cxr_jax.files import Json
+from cxr_jax.reports.decisions import EACH_FOLDS_OWN, describe_threshold
 from cxr_jax.reports.diseases import Disease
-from cxr_jax.reports.numbers import risk
+
+_STEPS = 1000
 
 
 def _by_step(risks: np.ndarray, thresholds: np.ndarray) -> list[int]:
@@ -16,19 +16,18 @@ def _by_step(risks: np.ndarray, thresholds: np.ndarray) -> list[int]:
 
 
 def slider_data(disease: Disease, has_one_threshold: bool) -> Json:
-    """What slider.js reads. The slider has at most 1,001 steps, from 0 to past the highest risk."""
+    """What slider.js reads. The slider has 1,000 steps, from 0 to 1 or, for small risks, to 0.1."""
     risks, present = disease.cases.risks, disease.cases.present
-    highest = float(risks.max())
-    digits = 3 if highest >= 0.1 else 4  # a rare finding's risks are all small
-    steps = 10**digits
-    thresholds = np.arange(min(math.floor(highest * steps) + 1, steps) + 1) / steps
     threshold = disease.figures["threshold"]
+    digits = 4 if max(risks.max(), threshold) <= 0.1 else 3
+    thresholds = np.arange(_STEPS + 1) / 10**digits
+    shown = describe_threshold(threshold) if has_one_threshold else EACH_FOLDS_OWN
     return {
         "name": disease.name,
         "digits": digits,
         "highest": float(thresholds[-1]),
         "start": threshold,
-        "threshold": risk(threshold) if has_one_threshold else "each fold's own",
+        "threshold": shown,
         "counts": disease.figures["counts"],
         "positives": _by_step(risks[present], thresholds),
         "negatives": _by_step(risks[~present], thresholds),
