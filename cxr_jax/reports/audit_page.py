@@ -43,10 +43,7 @@ def audit_section(audit: Audit) -> Json:
         "findings": content["findings"],
         "protocol": content["protocol"],
         "probes": {PROBE_NAMES[name]: probe for name, probe in content["probes"].items()},
-        "within_training": {
-            PROBE_NAMES[name]: probe["balanced_accuracy"]
-            for name, probe in training["probes"].items()
-        },
+        "within_training": {PROBE_NAMES[name]: own for name, own in training["probes"].items()},
         "classes": content.get("classes") or list(content["data"]["counts"]),
         "columns": under_shareable_names(counts, audit.examples),
         "pairs": _shown_pairs(audit),

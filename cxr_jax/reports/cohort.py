@@ -72,4 +72,4 @@ def cohort_table(metrics: Json, predictions: Predictions, audited: Sequence[Exam
     named = under_shareable_names(members_by_group, examples, metrics["age_bands"])
     for column, groups in named.items():
         rows += [Row(column), *(_shares(group, members, columns) for group, members in groups)]
-    return Table(["", *columns], rows, note="Shares and ages are taken over images.")
+    return Table(["", *columns], rows, note="Every row but Patients is taken over images.")

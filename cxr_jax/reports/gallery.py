@@ -1,6 +1,5 @@
 """The films on a report: right and wrong calls with their heat maps, and what the lung finder kept."""
 
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -41,9 +40,14 @@ def _chosen(surest_first: np.ndarray, count: int, *, right: bool) -> list[int]:
     return surest_first[places].tolist()
 
 
+def _places(disease: Disease, outcome: str) -> np.ndarray:
+    present, called = _OUTCOMES[outcome]
+    return np.flatnonzero((disease.cases.present == present) & (disease.cases.called == called))
+
+
 def _cases_of(disease: Disease, outcome: str, count: int) -> list[Case]:
     present, called = _OUTCOMES[outcome]
-    places = np.flatnonzero((disease.cases.present == present) & (disease.cases.called == called))
+    places = _places(disease, outcome)
     risks = disease.cases.risks[places]
     surest_first = places[np.argsort(-risks if called else risks, kind="stable")]
     return [
@@ -59,15 +63,16 @@ def _cases_of(disease: Disease, outcome: str, count: int) -> list[Case]:
 
 def disease_cases(diseases: Sequence[Disease]) -> list[Case]:
     """Cases from each cell of the 2×2 table. Findings take turns, from the commonest."""
-    commonest_first = sorted(diseases, key=lambda disease: -disease.cases.present.sum())
-    turns = itertools.cycle(commonest_first)
-    count = min(_CASES_OF_AN_OUTCOME, len(diseases))
-    return [
-        case
-        for outcome in _OUTCOMES
-        for disease in itertools.islice(turns, count)
-        for case in _cases_of(disease, outcome, _CASES_OF_AN_OUTCOME // count)
-    ]
+    waiting = sorted(diseases, key=lambda disease: -disease.figures["n_positive"])
+    cases = []
+    for outcome in _OUTCOMES:
+        having = [disease for disease in waiting if _places(disease, outcome).size]
+        chosen = having[:_CASES_OF_AN_OUTCOME]
+        for disease in chosen:
+            cases += _cases_of(disease, outcome, _CASES_OF_AN_OUTCOME // len(chosen))
+        columns = {disease.column for disease in chosen}
+        waiting.sort(key=lambda disease: disease.column in columns)
+    return cases
 
 
 def class_cases(predictions: Predictions) -> list[Case]:

@@ -82,7 +82,7 @@ def _folds(metrics: Json) -> str:
     return (
         f"In cross-validation, {held_out} was held out in turn and scored by a model that was "
         "trained, calibrated and given its threshold without it. The held-out predictions were "
-        "pooled, and a final model was trained on all the images."
+        "pooled, and a final model was trained on all the folds together."
     )
 
 

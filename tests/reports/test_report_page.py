@@ -139,6 +139,16 @@ def test_the_gallery_has_the_worst_mistakes_and_typical_right_calls(tb):
     assert risks[rows["True positives"]].max() < np.quantile(risks[present & called], 0.8)
 
 
+def test_a_finding_without_cases_leaves_no_gap_in_the_gallery():
+    findings = {"Edema": 0.3, "Hernia": 0.0, "Mass": 0.2}
+    report = outside_report(finding_labels(findings), findings)
+    cases = gallery.disease_cases(diseases_of(report.metrics, report.predictions))
+    assert list(collections.Counter(case.outcome for case in cases).values()) == [2, 2, 2, 2]
+    for case in cases:
+        present = report.predictions.targets[case.row, case.target]
+        assert present == (case.outcome in ("True positives", "False negatives"))
+
+
 @pytest.mark.parametrize("highest", [0.004, 0.3, 1.0])
 def test_the_slider_counts_exactly_at_every_step_in_a_bounded_size(tb, highest):
     (disease,) = diseases_of(tb.metrics, tb.predictions)
