@@ -28,7 +28,7 @@ def _shares(title: str, members: np.ndarray, columns: Columns) -> Row:
 
 
 def _patients(examples: Sequence[Example], rows: np.ndarray) -> Cell:
-    people = {examples[row].person for row in np.flatnonzero(rows)} - {None}
+    people = {examples[row].person for row in np.flatnonzero(rows).tolist()} - {None}
     return Cell(f"{len(people):,}" if people else MISSING)
 
 

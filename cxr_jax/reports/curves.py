@@ -16,7 +16,7 @@ from cxr_jax.reports.sheets import Margins, panels
 MOST_PANELS = 24
 _MOST_OVERLAID = 4  # more get a panel each
 _ONE_PANEL, _SMALL_PANEL = (2.9, 2.9), (1.6, 1.6)  # inches
-_GUIDE = {"color": "grey", "linestyle": ":", "linewidth": 1}
+_GUIDE: dict[str, Any] = {"color": "grey", "linestyle": ":", "linewidth": 1}
 _RISK_LIMITS = (0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 1.0)
 
 type Plot = Callable[[Axes, Sequence[Disease]], None]
@@ -89,7 +89,7 @@ def decision_curve(ax: Axes, diseases: Sequence[Disease]) -> None:
         benefit = curves.net_benefit(disease.cases)
         label = legend_entry(disease.drawn if len(diseases) > 1 else "Model")
         (line,) = ax.plot(benefit.thresholds, benefit.model, label=label)
-        label = legend_entry("Treat all") if disease is diseases[-1] else None
+        label = legend_entry("Treat all") if disease is diseases[-1] else ""
         ax.plot(benefit.thresholds, benefit.treat_all, "--", c=line.get_color(), lw=1, label=label)
     ax.axhline(0, label=legend_entry("Treat none"), **_GUIDE)
     prevalence = max(disease.figures["prevalence"] for disease in diseases)

@@ -86,9 +86,9 @@ def describe_decision(metrics: Json, *, for_paper: bool = False) -> str:
         return ""
     decision, point = metrics["decision"], metrics.get("operating_point")
     sentences = [
-        point and not for_paper and _disease(metrics),
+        _disease(metrics) if point and not for_paper else "",
         _call(metrics),
-        (point or "per_finding" in metrics) and _aim(decision),
+        _aim(decision) if point or "per_finding" in metrics else "",
         _evidence(metrics),
     ]
     return " ".join(filter(None, sentences))

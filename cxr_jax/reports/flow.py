@@ -16,6 +16,7 @@ from cxr_jax.files import Json
 from cxr_jax.reports.diseases import drawn_titles
 from cxr_jax.reports.numbers import counted
 from cxr_jax.reports.sheets import sheet
+from cxr_jax.reports.summary import knows_every_patient
 
 type Box = list[str]  # its lines, of which the first is its title
 
@@ -47,7 +48,7 @@ def _left_out(reasons: Mapping[str, int]) -> Box:
 
 def _scored(metrics: Json) -> Box:
     box = [f"{_SCORED[metrics['scored_on']]}: {counted(metrics['n'], 'image')}"]
-    if metrics["interval_unit"] == "patient":
+    if knows_every_patient(metrics):
         box.append(counted(metrics["patients"], "patient"))
     classes = metrics["per_class"]
     if len(classes) <= _CLASSES_LISTED:
@@ -135,7 +136,12 @@ def _draw_box(page: Figure, box: Box, left: float, top: float) -> None:
 
 
 def _draw_arrow(page: Figure, x: float, y: float, right: float, down: float) -> None:
-    shape = {"width": 0.008, "head_width": 0.07, "head_length": 0.08, "length_includes_head": True}
+    shape: Json = {
+        "width": 0.008,
+        "head_width": 0.07,
+        "head_length": 0.08,
+        "length_includes_head": True,
+    }
     page.add_artist(
         FancyArrow(x, y, right, -down, color="black", lw=0, transform=page.dpi_scale_trans, **shape)
     )

@@ -10,7 +10,7 @@ from cxr_jax.reports.diseases import figures_by_disease, has_one_threshold
 from cxr_jax.reports.numbers import MISSING, percent
 from cxr_jax.reports.tables import Cell, Row, Table, cell_of
 
-OWN_DATA = {"test": "Test part", "cross-validation": "Cross-validation"}
+_OWN_DATA = {"test": "Test part", "cross-validation": "Cross-validation"}
 
 _HEADLINE = ("auc", "sensitivity", "specificity")
 _PREDICTIVE = ("ppv", "npv", "lr_positive", "lr_negative")
@@ -58,10 +58,12 @@ def _rows(names: Iterable[str], columns: Sequence[Json | None]) -> list[Row]:
 def _cohorts(metrics: Json) -> dict[str, Json]:
     """The results that stand side by side, under their titles."""
     internal = metrics.get("internal")
-    here = OWN_DATA.get(metrics["scored_on"], "Outside: this set" if internal else "This set")
+    here = _OWN_DATA.get(metrics["scored_on"], "This set")
+    if internal and not metrics["left_out"]["trained_on"]:
+        here = "Outside: this set"
     cohorts = {here: metrics}
     if internal:
-        protocol = OWN_DATA[internal.get("scored_on", "test")]
+        protocol = _OWN_DATA[internal.get("scored_on", "test")]
         cohorts = {f"Internal: {protocol.lower()}": internal, **cohorts}
     if metrics["by_patient"]:
         cohorts[f"{here}, by patient"] = metrics["by_patient"]
@@ -175,14 +177,14 @@ def internal_table(metrics: Json) -> Table | None:
     internal = figures_by_disease(metrics.get("internal") or {})
     if not internal or "operating_point" in metrics:
         return None
-    header = [f"{TITLES[name]}, {side}" for name in _HEADLINE for side in ("internal", "outside")]
+    header = [f"{TITLES[name]}, {side}" for name in _HEADLINE for side in ("internal", "here")]
     rows = []
     for disease, here in figures_by_disease(metrics).items():
         sides = (internal.get(disease), here)
         cells = [_cell(side, name) for name in _HEADLINE for side in sides]
         aucs, rates = cells[:2], cells[2:]  # the page has room for the intervals of two columns
         rows.append(Row(disease, [*aucs, *(Cell(rate.value) for rate in rates)]))
-    return Table([_kind(metrics), *header], rows, "Internal and outside")
+    return Table([_kind(metrics), *header], rows, "Beside the internal results")
 
 
 def further_tables(metrics: Json) -> list[Table]:

@@ -20,10 +20,15 @@ def describe_data(data: DataSummary, *, shared: bool) -> str:
     return data.describe(name_source=not shared or data.source in NAMES)
 
 
+def knows_every_patient(metrics: Json) -> bool:
+    """Otherwise `metrics["patients"]` counts each image of an unknown patient as one."""
+    return "patients" in metrics and not metrics["data"]["images_without_patient"]
+
+
 def describe_scored(metrics: Json) -> str:
     """Such as "199 test images of 180 patients"."""
     text = counted(metrics["n"], "test image" if metrics["scored_on"] == "test" else "image")
-    if metrics.get("interval_unit") == "patient" and "patients" in metrics:
+    if knows_every_patient(metrics):
         text += f" of {counted(metrics['patients'], 'patient')}"
     if folds := metrics.get("folds"):
         by = f" by {metrics['by']}" if metrics["by"] else ""
@@ -179,15 +184,28 @@ def _refusal_line(metrics: Json) -> str:
 def _split_line(metrics: Json) -> str:
     if metrics["scored_on"] == "test":
         return f"Split: {SplitSummary(**metrics['split']).describe()}."
-    if metrics["scored_on"] == "other data" and metrics["left_out"]["trained_on"] is None:
-        return "This export does not know its training images, so none could be left out."
     return ""
+
+
+def _overlap_line(metrics: Json) -> str:
+    if metrics["scored_on"] != "other data":
+        return ""
+    copies = metrics["left_out"]["trained_on"]
+    if copies is None:
+        return "This export does not know its training images, so none could be left out."
+    if not copies:
+        return ""
+    return (
+        f"This source overlaps the model's own data in {counted(copies, 'image')}. Those are left "
+        "out, but the rest may not be an outside test."
+    )
 
 
 def notes(metrics: Json, *, shared: bool) -> list[str]:
     """What a reader must know to weigh the headline."""
     lines = [
         _pooling_line(metrics),
+        _overlap_line(metrics),
         describe_recalibration(metrics),
         describe_finetuning(metrics),
         _too_few_line(metrics),

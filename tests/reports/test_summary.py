@@ -3,6 +3,7 @@ import re
 import pytest
 
 from cxr_jax.reports import numbers
+from cxr_jax.reports.results import main_table
 from cxr_jax.reports.summary import opening_lines
 from cxr_jax.runs.folder import RunFolder
 from cxr_jax.settings import ReportSettings
@@ -85,6 +86,20 @@ def test_it_says_which_model_was_kept_after_fine_tuning(tb, kept, said):
     text = text_of(with_metrics(tb, finetuning={"kept": kept, "standard_error": 0.01, **scores}))
     assert f"{said} model was kept" in text
     assert re.search(r"0\.790 after 3 epochs .* 0\.810 with the backbone frozen", text)
+
+
+def test_a_source_that_overlaps_the_training_data_is_not_called_an_outside_one(tb):
+    internal = {**tb.metrics, "scored_on": "test"}
+    for copies, title in ((0, "Outside: this set"), (12, "This set")):
+        report = with_metrics(tb, internal=internal, left_out={"trained_on": copies})
+        assert main_table(report.metrics).header[2] == title
+        assert ("overlaps the model's own data in 12" in text_of(report)) == bool(copies)
+
+
+def test_a_calibrated_model_says_that_its_internal_results_came_first(tb):
+    text = text_of(with_metrics(tb, calibrated={"data": {"images": 40}}))
+    assert "on 40 labelled images" in text
+    assert "Internal results are from before that" in text
 
 
 def test_the_first_releases_results_still_have_a_summary():
