@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from cxr_jax.evaluation import curves
 from cxr_jax.reports.diseases import Disease
@@ -100,6 +101,12 @@ def decision_curve(ax: Axes, diseases: Sequence[Disease]) -> None:
     _legend(ax, "upper right")
 
 
+def _thin_ticks(ax: Axes) -> None:
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter("{x:g}")
+
+
 def drawable(diseases: Sequence[Disease]) -> list[Disease]:
     """Those with cases of both kinds, and of very many only the commonest."""
     possible = [disease for disease in diseases if disease.cases.has_both_kinds]
@@ -117,6 +124,8 @@ def draw_curves(path: Path, plot: Plot, diseases: Sequence[Disease]) -> None:
             plot(ax, group)
             if len(group) == 1:
                 ax.set_title(group[0].drawn)
+            if len(groups) > 1:
+                _thin_ticks(ax)
 
 
 def is_overlaid(diseases: Sequence[Disease]) -> bool:

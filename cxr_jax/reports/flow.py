@@ -49,11 +49,11 @@ def _left_out(reasons: Mapping[str, int]) -> Box:
 def _scored(metrics: Json) -> Box:
     box = [f"{_SCORED[metrics['scored_on']]}: {counted(metrics['n'], 'image')}"]
     if knows_every_patient(metrics):
-        box.append(counted(metrics["patients"], "patient"))
+        box.append(f"of {counted(metrics['patients'], 'patient')}")
     classes = metrics["per_class"]
     if len(classes) <= _CLASSES_LISTED:
         drawn = drawn_titles(metrics)
-        box += [f"{classes[name]['n']:,} {drawn[name]}" for name in drawn]
+        box += [f"{classes[name]['n']:,} labelled {drawn[name]}" for name in drawn]
     return box
 
 
