@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"Alarm: {alarm['title']}. {alarm['evidence']} {alarm['advice']}")
     print(*describe_calibration(result.record), sep="\n")
     print(
-        "A later evaluation of the export leaves out these images and the training images. It "
-        "cannot check patients, so keep their other films out yourself."
+        "A later evaluation of the export leaves out these images, and the training images that it "
+        "knows. It cannot check patients, so keep their other films out yourself."
     )
     print(f"Export: {result.folder}")

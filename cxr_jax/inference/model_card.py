@@ -230,6 +230,8 @@ def _blocks(record: Json, evaluations: Sequence[Json]) -> Iterator[str]:
     yield from _licence(record)
     yield "## What this folder holds"
     yield _FINGERPRINTS
+    if not record["fingerprints"]["trained"]["complete"]:
+        yield "It comes from an export without fingerprints, whose training pictures are unknown."
 
 
 def _seal(body: str) -> str:

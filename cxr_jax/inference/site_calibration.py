@@ -172,7 +172,8 @@ def _disease_sentences(name: str, outlook: Json) -> list[str]:
         sentences.append(f"That is enough to know both figures {within}.")
     else:
         sentences.append(
-            f"To know both figures {within} takes about {enough_ill} and {enough_well}."
+            f"To know both figures {within} takes about {enough_ill} with it and "
+            f"{enough_well} without."
         )
     return sentences
 

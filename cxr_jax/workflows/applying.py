@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import logging
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
@@ -23,6 +24,8 @@ from cxr_jax.settings import SourceOptions
 from cxr_jax.training.feature_table import FeatureTable
 from cxr_jax.training.features import FeatureExtractor
 from cxr_jax.workflows import relabelling, selecting
+
+log = logging.getLogger(__name__)
 
 type Source = PathLike | Dataset
 
@@ -141,6 +144,11 @@ def unseen_images(
     """
     data = _open(model, source, reading, for_calibration)
     seen = seen_by(model.folder.path)
+    if not seen.trained.complete:
+        log.warning(
+            "This model, or one that it started from, was exported without fingerprints, so some "
+            "pictures that it trained on may not be left out."
+        )
     trained = seen.trained.match(data.pictures, data.thumbnails)
     overlap = selecting.overlap_with(model.folder, data) if model.training else None
     if overlap:

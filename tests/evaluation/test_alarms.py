@@ -68,6 +68,11 @@ def test_a_threshold_that_does_not_travel_points_to_calibrate():
     assert "'TB' is always" in alarms(scored(TWO, calibration, shift=-12))["one_class"]["evidence"]
 
 
+def test_a_class_among_several_is_counted_against_all_images():
+    found = alarms(scored(THREE, fitted(THREE), shift=12))
+    assert "'TB' is never predicted, though 50 of 150" in found["one_class"]["evidence"]
+
+
 def test_a_threshold_of_the_users_own_is_no_collapse():
     calibration = fitted(TWO)
     strict = scored(TWO, calibration.at_threshold(TWO, 0.999))

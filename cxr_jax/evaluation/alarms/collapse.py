@@ -21,6 +21,10 @@ _THRESHOLD_ADVICE = (
     "The threshold does not suit this site. Set it on a labelled sample from there with "
     "`cxr-jax calibrate`, and evaluate the result on the other images."
 )
+_CALIBRATED_ADVICE = (
+    "The threshold does not suit these images, though the model was calibrated. Check that its sample "
+    "came from the same site and kind of patient, and calibrate on a larger one."
+)
 
 
 class Measure(NamedTuple):
@@ -111,11 +115,12 @@ def collapse(home: Mapping[str, Json], basis: str, metrics: Json, place: str) ->
             ranks_badly |= lost_ranking
     if not sentences:
         return None
+    threshold_advice = _CALIBRATED_ADVICE if metrics.get("calibrated") else _THRESHOLD_ADVICE
     return Alarm(
         "collapse",
         f"The model collapses {place}",
         f"It does far worse than on {basis}. {in_brief(sentences)}",
-        _RANKING_ADVICE if ranks_badly else _THRESHOLD_ADVICE,
+        _RANKING_ADVICE if ranks_badly else threshold_advice,
     )
 
 

@@ -19,12 +19,13 @@ _HIGHEST_AIM = 0.99
 def _constant_answers(metrics: Json) -> Iterator[str]:
     for name, figures in diseases_in(metrics).items():
         counts = figures["counts"]
+        images = sum(counts.values())
         if figures["threshold"] == NEVER:  # `few_positives` names it
             continue
         if not counts["tp"] + counts["fp"] and counts["fn"] >= _FEWEST_WRONG:
-            yield f"{name!r} is never predicted, though {counts['fn']} of {figures['n']} images have it."
+            yield f"{name!r} is never predicted, though {counts['fn']} of {images} images have it."
         if not counts["tn"] + counts["fn"] and counts["fp"] >= _FEWEST_WRONG:
-            yield f"{name!r} is always predicted, though {counts['fp']} of {figures['n']} images lack it."
+            yield f"{name!r} is always predicted, though {counts['fp']} of {images} images lack it."
 
 
 def one_class(metrics: Json, place: str = "") -> Alarm | None:
