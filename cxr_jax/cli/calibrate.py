@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from cxr_jax.inference.site_calibration import describe_calibration
+    from cxr_jax.reports.summary import alarm_lines
     from cxr_jax.workflows.calibrate import calibrate
 
     result = calibrate(
@@ -39,9 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
         keys=arguments.overrides,
         anyway=arguments.anyway,
     )
-    for alarm in result.alarms:
-        print(f"Alarm: {alarm['title']}. {alarm['evidence']} {alarm['advice']}")
-    print(*describe_calibration(result.record), sep="\n")
+    print(*alarm_lines(result.alarms), *describe_calibration(result.record), sep="\n")
     print(
         "A later evaluation of the export leaves out these images, and the training images that it "
         "knows. It cannot check patients, so keep their other films out yourself."

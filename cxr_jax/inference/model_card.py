@@ -62,7 +62,7 @@ def _alarms(alarms: Sequence[Json]) -> str:
 
 
 def _counted(counts: dict[str, int]) -> str:
-    return text(", ".join(f"{name} {count:,}" for name, count in counts.items()))
+    return text(", ".join(f"{name} ({count:,})" for name, count in counts.items()))
 
 
 def _population(data: Json, population: Json | None) -> str:

@@ -220,16 +220,16 @@ def notes(metrics: Json, *, shared: bool) -> list[str]:
     return list(filter(None, lines))
 
 
-def _alarm_lines(metrics: Json) -> list[str]:
+def alarm_lines(alarms: list[Json]) -> list[str]:
     lines = []
-    for alarm in metrics.get("alarms", ()):
+    for alarm in alarms:
         lines += [f"ALARM: {alarm['title']}", f"  {alarm['evidence']}", f"  {alarm['advice']}", ""]
     return lines
 
 
 def opening_lines(metrics: Json, *, shared: bool = False) -> list[str]:
     """The terminal's summary of a metrics.json of any version."""
-    lines = _alarm_lines(metrics)
+    lines = alarm_lines(metrics.get("alarms", []))
     if metrics.get("by") and (sites := results.fold_table(metrics, shared=shared)):
         lines += [*as_lines(sites), ""]
     first, *others = headline_of(metrics)

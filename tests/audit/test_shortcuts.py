@@ -6,6 +6,7 @@ import pytest
 from cxr_jax.audit import measuring, trial
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.examples import Example
+from cxr_jax.data.sources.phantom import CLASSES, make_phantom
 from cxr_jax.data.store import Facts
 from cxr_jax.evaluation.alarms.shortcuts import of_training_data
 from cxr_jax.tasks.finding_labels import write_findings
@@ -68,3 +69,15 @@ def test_a_shortcut_to_one_rare_finding_is_named(monkeypatch):
     assert "predicts 'Edema'" in alarms(audit)["shortcut"].evidence
     assert audit["metadata"]["sex"]["counts"]["F"] == [10, 34, 0]
     assert audit["parts"]["sex"]["n"] == 150
+
+
+@pytest.mark.slow
+def test_phantoms_raise_no_alarm_over_twenty_seeds():
+    rows = np.arange(90)
+    labels = [CLASSES[row % 3] for row in rows]
+    for seed in range(20):
+        ages = np.random.default_rng(seed).integers(20, 80, len(rows)).astype(str).tolist()
+        data = made_up(labels, marked=[], age=ages)
+        for row, label in enumerate(labels):
+            data.thumbnails[row] = make_phantom(label, seed, row, shape=(48, 48)).image
+        assert alarms(measuring.measure(data, np.where(rows < 63, "train", "test"))) == {}
