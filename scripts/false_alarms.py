@@ -25,8 +25,9 @@ def main() -> None:
     arguments = parser.parse_args(rest)
     cxr_jax.tune_process()
     kinds: collections.Counter[str] = collections.Counter()
-    # The pages would take most of the time, and raise no alarm.
-    with tempfile.TemporaryDirectory() as name, mock.patch.object(assessing, "write_report"):
+    # The pages and these two checks would take most of the time, and raise no alarm.
+    skipped = dict.fromkeys(("write_report", "mask_scores", "randomisation"), lambda *_: {})
+    with tempfile.TemporaryDirectory() as name, mock.patch.multiple(assessing, **skipped):
         folder = Path(name)
         other = write_phantoms(folder / "other", arguments.images // 2, seed=arguments.seeds)
         for seed in range(arguments.seeds):

@@ -1,6 +1,7 @@
 """Where a probe learns and is scored, and whether it does better than luck."""
 
 import dataclasses
+import math
 import statistics
 from collections.abc import Callable
 from typing import Self
@@ -42,7 +43,7 @@ def _chance_deviation(labels: np.ndarray, guesses: np.ndarray, groups: np.ndarra
 
 
 def _verdict(
-    labels: np.ndarray, risks: np.ndarray, shares: np.ndarray, groups: np.ndarray, tests: int = 1
+    labels: np.ndarray, risks: np.ndarray, shares: np.ndarray, groups: np.ndarray, deviations: float
 ) -> Json:
     """`risks` (n, classes) are a probe's answers, and `shares` what it would say when blind."""
     # Rounding breaks ties the same way for every image, whichever fold it is in.
@@ -50,7 +51,6 @@ def _verdict(
     # Blind guesses have a balanced accuracy of 1/classes however they lean, so it is the test.
     recalls = [(guesses[labels == label] == label).mean() for label in np.unique(labels)]
     balanced, chance = float(np.mean(recalls)), 1 / len(recalls)
-    deviations = statistics.NormalDist().inv_cdf(1 - _FALSE_ALARMS / tests)
     beyond_luck = deviations * _chance_deviation(labels, guesses, groups)
     bar = chance + max(float(beyond_luck), _ALARM_GAIN * (1 - chance))
     return {
@@ -106,6 +106,12 @@ class Trial:
     question: Question
     folds: list[Fold]
 
+    def _deviations(self, tests: int) -> float:
+        """By how many standard errors of blind guessing a probe must beat chance."""
+        deviations = statistics.NormalDist().inv_cdf(1 - _FALSE_ALARMS / tests)
+        # In folds, two lookalikes each vouch for the other, which up to doubles luck's variance.
+        return deviations * math.sqrt(2) if len(self.folds) > 1 else deviations
+
     def _by_finding(self, rows: np.ndarray, risks: np.ndarray, shares: np.ndarray) -> Json:
         """The verdict on the finding that the probe tells most surely, with those on all."""
         task, targets = self.question.task, self.question.targets[rows]
@@ -119,7 +125,7 @@ class Trial:
                     _as_two_classes(risks[known, index]),
                     _as_two_classes(shares[known, index]),
                     self.question.groups[rows[known]],
-                    tests=len(task.classes),
+                    self._deviations(tests=len(task.classes)),
                 )
         if not verdicts:
             return dict(_UNTRIED)
@@ -140,4 +146,5 @@ class Trial:
         risks, shares = np.concatenate(answers), np.concatenate(blind_answers)
         if not self.question.task.exclusive:
             return self._by_finding(rows, risks, shares)
-        return _verdict(self.question.targets[rows], risks, shares, self.question.groups[rows])
+        labels, groups = self.question.targets[rows], self.question.groups[rows]
+        return _verdict(labels, risks, shares, groups, self._deviations(tests=1))

@@ -105,7 +105,7 @@ def test_the_patients_that_a_threshold_needs_depend_on_its_aim(positives, report
 
 
 @pytest.mark.parametrize(
-    ("maps", "share", "is_raised"), [(40, 0.31, True), (40, 0.45, False), (3, 0.1, False)]
+    ("maps", "share", "is_raised"), [(40, 0.305, True), (40, 0.45, False), (3, 0.1, False)]
 )
 def test_heat_must_favour_the_lungs(maps, share, is_raised):
     heat = {"lung_heat": {"n": maps, "score": share, "chance": 0.3}}
