@@ -114,8 +114,9 @@ def bounded_mean(values: np.ndarray, patients: np.ndarray) -> Estimate:
         return Estimate()
     mean = float(values.mean())
     worth = patients_worth(patients)
-    variance = np.square(influences(values, patients)).sum()
-    return exact_binomial(mean, effective_count(mean, variance, worth, worth))
+    # A sample of a rare disease may lack the one patient with a large value, so one is allowed for.
+    variance = np.square(influences(values, patients)).sum() + (0.5 / worth) ** 2
+    return exact_binomial(mean, max(effective_count(mean, variance, worth, worth), worth))
 
 
 def ratio_of(top: Estimate, bottom: Estimate) -> Estimate:

@@ -15,7 +15,6 @@ from cxr_jax.metrics.intervals import (
     mean_of,
     patients_worth,
     share,
-    smooth_binomial,
     stacked,
 )
 from cxr_jax.metrics.sample import Cases, Sample
@@ -93,7 +92,7 @@ def average_precision(cases: Cases) -> Estimate:
     by_image = np.where(cases.present, as_positive, as_negative) / positives.sum()
     moves = np.bincount(cases.patients, by_image)
     worth = patients_worth(cases.patients[cases.present])
-    return smooth_binomial(value, effective_count(value, float(moves @ moves), worth, worth))
+    return exact_binomial(value, effective_count(value, float(moves @ moves), worth, worth))
 
 
 def sensitivity_at(cases: Cases, specificity: float) -> Estimate:
