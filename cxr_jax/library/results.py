@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from cxr_jax.evaluation.scoring import headline_of
 from cxr_jax.files import Json
 from cxr_jax.library.inputs import Input
-from cxr_jax.reports.summary import opening_lines
+from cxr_jax.reports.summary import describe_scored, opening_lines
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,6 +81,8 @@ class _Shown:
         return "\n".join(opening_lines(self.metrics))
 
     def _repr_html_(self) -> str:
+        if not self.metrics:
+            return f"<p>{self._text()}</p>"
         alarms = "".join(
             f"<p><strong>Alarm: {html.escape(alarm['title'])}</strong><br>"
             f"{html.escape(alarm['evidence'])} {html.escape(alarm['advice'])}</p>"
@@ -89,7 +91,8 @@ class _Shown:
         titles = {"value": "Value", "low": "95% from", "high": "to"}
         table = self.headline.rename(columns=titles).to_html(float_format="%.3f", na_rep="–")
         summary = f'<pre style="white-space: pre-wrap">{html.escape(self._text())}</pre>'
-        return f"{alarms}{table}<details><summary>Summary</summary>{summary}</details>"
+        scored = f"<p>On {html.escape(describe_scored(self.metrics))}:</p>"
+        return f"{alarms}{scored}{table}<details><summary>Summary</summary>{summary}</details>"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
