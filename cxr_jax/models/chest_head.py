@@ -9,8 +9,24 @@ import jax.numpy as jnp
 
 from cxr_jax.models.heads import StandardisingHead
 from cxr_jax.models.layers import Activation
+from cxr_jax.tasks import Task
 
-_BIAS_GAIN = 0.3  # at the rate that suits the kernel, a plain bias would swing
+_BIAS_GAIN = 0.15  # at the rate that suits the kernel, a plain bias would swing
+_GAIN_OF_CLASSES, _GAIN_OF_ONE_FINDING = 0.2, 0.53
+# The mean leaves out the crop's rim, which shows the shoulders, the abdomen and the markers.
+_INNER_ROWS, _INNER_COLUMNS = (0.125, 0.8125), (0.125, 0.875)
+
+
+def gain_for(task: Task) -> float:
+    """The scale of the logits under which the recipes' rate and weight decay suit this task."""
+    if task.exclusive:
+        return _GAIN_OF_CLASSES
+    # The loss is a mean over the findings, which weakens each one's gradient.
+    return round(_GAIN_OF_ONE_FINDING * math.sqrt(len(task.classes)), 3)
+
+
+def _span(shares: tuple[float, float], length: int) -> slice:
+    return slice(round(shares[0] * length), round(shares[1] * length))
 
 
 class ChestHead(StandardisingHead):
@@ -19,15 +35,15 @@ class ChestHead(StandardisingHead):
     centres_heat_maps: ClassVar[bool] = True
     maps_by_place: ClassVar[bool] = True
     summary_dtype: ClassVar[str] = "float16"
-    gain: float = 1.0
+    gain: float = _GAIN_OF_CLASSES
 
     def summarise(self, features: jax.Array) -> jax.Array:
         """`LungTrunk`'s (N, grid, grid, C + 1) to (N, 3, C)."""
-        patches = features.reshape(len(features), -1, features.shape[-1]).astype(jnp.float32)
-        tokens = patches[..., :-1]
-        mean = tokens.mean(1)
-        deviation = jnp.sqrt(tokens.var(1) + 1e-6)
-        return jnp.stack([mean, deviation, tokens.max(1)], 1)
+        tokens = features[..., :-1].astype(jnp.float32)
+        rows, columns = tokens.shape[1:3]
+        inner = tokens[:, _span(_INNER_ROWS, rows), _span(_INNER_COLUMNS, columns)]
+        deviation = jnp.sqrt(tokens.var((1, 2)) + 1e-6)
+        return jnp.stack([inner.mean((1, 2)), deviation, tokens.max((1, 2))], 1)
 
     @nn.compact
     def __call__(self, features: jax.Array, *, train: bool) -> jax.Array:

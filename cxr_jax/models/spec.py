@@ -7,6 +7,7 @@ import flax.linen as nn
 
 from cxr_jax.files import Json
 from cxr_jax.models.backbones.lung_trunk import LUNG_SHARE, LungTrunk
+from cxr_jax.models.chest_head import ChestHead, gain_for
 from cxr_jax.models.lung_head import LungHead
 from cxr_jax.models.network import Network
 from cxr_jax.models.pretrained.initial import own_checkpoint
@@ -46,6 +47,8 @@ def _fields(settings: Settings, task: Task, preprocessing: Preprocessing) -> dic
         normal = normal_class(task.classes, settings.report.positive) if task.exclusive else None
         head["normal"] = None if normal is None else task.classes.index(normal)
         head["patch_share"] = patch_share
+    if isinstance(network.head, ChestHead):
+        head["gain"] = gain_for(task)
     return {name: own for name, own in (("backbone", backbone), ("head", head)) if own}
 
 
