@@ -17,7 +17,8 @@ _MAX_ROWS = 20_000  # of a larger set, a random sample of whole patients is trie
 _FALSE_ALARMS = 0.001
 _ALARM_GAIN = 0.15  # of the way from chance to perfect
 _FEWEST_CASES = 5  # with and without a finding, to try it
-_UNTRIED = {"accuracy": None, "majority": None, "n": 0, "alarm": False}
+_FIGURES = ("accuracy", "majority", "balanced_accuracy", "chance", "alarm_above")
+_UNTRIED = {**dict.fromkeys(_FIGURES), "n": 0, "alarm": False}
 
 type Fold = tuple[np.ndarray, np.ndarray]  # the rows that are learnt from, and those that are asked
 type Learner = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
