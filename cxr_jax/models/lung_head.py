@@ -84,7 +84,7 @@ class LungHead(Head):
         peak_patches = math.ceil(self.peak_share * self._grid(features) ** 2)
         peaks = _mean_of_highest(scores[:, :, :-1], counted, peak_patches)
         means = scores[:, :, -1:].mean(1, where=counted)
-        readings = jnp.concatenate([peaks, means], 1)
+        readings = self._with_normal(jnp.concatenate([peaks, means], 1))
         # The bias is flat, as weight decay takes any array of more axes for a kernel.
         bias = self.param("bias", nn.initializers.zeros, (readings[0].size,))
         readings += _BIAS_GAIN * bias.reshape(1, -1, self.num_classes)
@@ -95,9 +95,17 @@ class LungHead(Head):
         return readings if train else readings.mean(1)
 
     @nn.nowrap
+    def _with_normal(self, scores: jax.Array) -> jax.Array:
+        """Puts the normal class's score, which is always 0, among the others on the last axis."""
+        if self.normal is None:
+            return scores
+        before, after = jnp.split(scores, [self.normal], -1)
+        return jnp.concatenate([before, jnp.zeros_like(scores[..., :1]), after], -1)
+
+    @nn.nowrap
     def _evidence_map(self, scores: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:
         """How much each patch speaks for each class over the others: (N, grid, grid, classes)."""
-        evidence = scores.mean(2)
+        evidence = self._with_normal(scores.mean(2))
         evidence -= evidence.mean(-1, keepdims=True)
         grid = self._grid(scores)
         maps = jnp.zeros((len(scores), grid, grid, self.num_classes))
@@ -105,7 +113,7 @@ class LungHead(Head):
 
     @nn.nowrap
     def _patch_scores(self, tokens: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:
-        """Each patch's score (N, T, readings, classes). The last reading is for the mean."""
+        """Each patch's score (N, T, readings, classes but the normal one). The last reading is for the mean."""
         channels = tokens.shape[-1]
         grid = self._grid(tokens)
         width = channels // self.levels
@@ -114,14 +122,19 @@ class LungHead(Head):
         shape = (self.levels + 1, width, self.num_classes)
         kernel = self.param("kernel", nn.initializers.normal(0.01), shape) / math.sqrt(width)
         if self.normal is not None:
-            kernel = kernel.at[..., self.normal].set(0)
+            kernel = jnp.concatenate(
+                [kernel[..., : self.normal], kernel[..., self.normal + 1 :]], -1
+            )
 
-        # Scaling the kernel and centring the scores spares a pass over every token.
-        level_read = np.eye(self.levels, dtype=np.float32)[[*range(self.levels), -1]]
-        weights = jnp.einsum("rl,rwk->lwrk", level_read, kernel).reshape(channels, -1)
-        weights /= spread[:, None]
-        scores = tokens @ weights - (centre @ weights)[rows, columns]
-        return scores.reshape(*rows.shape, self.levels + 1, self.num_classes)
+        scores = []
+        for level in range(self.levels):
+            own = slice(level * width, (level + 1) * width)
+            is_last = level == self.levels - 1
+            kernels = kernel[level:] if is_last else kernel[level : level + 1]
+            # Scaling the kernel and centring the scores spares a pass over every token.
+            weights = jnp.concatenate(list(kernels), -1) / spread[own, None]
+            scores.append(tokens[..., own] @ weights - (centre[..., own] @ weights)[rows, columns])
+        return jnp.concatenate(scores, -1).reshape(*rows.shape, self.levels + 1, -1)
 
 
 def _well_inside(shares: np.ndarray | jax.Array) -> np.ndarray | jax.Array:

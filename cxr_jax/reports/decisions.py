@@ -49,9 +49,11 @@ def _call(metrics: Json) -> str:
         return f"An image is called {disease} if its risk is {risk(point['threshold'])} or more."
     thresholds = [fold["threshold"] for fold in metrics["folds"]]
     final = metrics["decision"]["cutoffs"][point["positive"]]
+    lowest, highest = risk(min(thresholds)), risk(max(thresholds))
+    spread = f"is {lowest} in each" if lowest == highest else f"ranges from {lowest} to {highest}"
     return (
-        f"An image is called {disease} if its risk reaches its fold's threshold, which ranges from "
-        f"{risk(min(thresholds))} to {risk(max(thresholds))}. The final model's is {risk(final)}."
+        f"An image is called {disease} if its risk reaches its fold's threshold, which {spread}. "
+        f"The final model's is {risk(final)}."
     )
 
 

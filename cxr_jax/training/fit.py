@@ -233,6 +233,8 @@ class Fit:
             state = replicate(hosts.from_first(state))
             if not any(stage.head_only for stage in self._recipe.stages):
                 self._start = {}  # a copy of every weight, which nothing needs any more
+            if recorder:
+                recorder.start_clock()
             with stop_requests() as self._stop:
                 state, validation = self._run_main(trainer, state)
                 self._choose_final(validation.logits)

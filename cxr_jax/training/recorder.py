@@ -48,6 +48,10 @@ class Recorder:
         self._writer = CheckpointWriter(run.checkpoints, schedule.keep_checkpoints, protected_step)
         next_epoch = len(self.progress.history) + 1
         self._board = SummaryWriter(str(run.path / "tensorboard"), purge_step=next_epoch)
+        self.start_clock()
+
+    def start_clock(self) -> None:
+        """The first epoch's time counts from here."""
         self._saved_at = self._clock = time.monotonic()
 
     def _tick(self) -> None:
