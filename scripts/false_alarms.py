@@ -8,6 +8,7 @@ import collections
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import cxr_jax
@@ -26,7 +27,8 @@ def main() -> None:
     cxr_jax.tune_process()
     kinds: collections.Counter[str] = collections.Counter()
     # The pages and these two checks would take most of the time, and raise no alarm.
-    skipped = dict.fromkeys(("write_report", "mask_scores", "randomisation"), lambda *_: {})
+    slow = ("write_report", "mask_scores", "randomisation")
+    skipped: dict[str, Any] = dict.fromkeys(slow, lambda *_: {})
     with tempfile.TemporaryDirectory() as name, mock.patch.multiple(assessing, **skipped):
         folder = Path(name)
         other = write_phantoms(folder / "other", arguments.images // 2, seed=arguments.seeds)
