@@ -12,8 +12,9 @@ from cxr_jax.data.decode import read_mask
 from cxr_jax.data.examples import MASK_COLUMNS
 from cxr_jax.errors import BadImage
 from cxr_jax.files import Json
+from cxr_jax.inference.explanation import Explanation
 from cxr_jax.inference.predictor import Predictor
-from cxr_jax.preprocess.resizing import resize_mask
+from cxr_jax.preprocess.resizing import resize, resize_mask
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +113,16 @@ def _rank_correlation(original: np.ndarray, redone: np.ndarray) -> float:
 
     if np.ptp(redone) == 0:  # a map that turns flat has kept nothing of the original
         return 0.0
-    return spearmanr(original.ravel(), redone.ravel())[0]
+    return spearmanr(original, redone)[0]
+
+
+def _visible_heat(predictor: Predictor, explanation: Explanation) -> np.ndarray:
+    """A map's cells, less the blanked ones. Those are cold under any weights, and would correlate."""
+    heat = explanation.coarse["gradcam"]
+    if predictor.spec.preprocessing.focus != "lungs":
+        return heat.ravel()
+    inside = resize(np.uint8(255) * (explanation.image > 0), heat.shape)
+    return heat[inside >= inside.max() / 2]
 
 
 def randomisation(predictor: Predictor, data: Dataset) -> Json:
@@ -124,6 +134,7 @@ def randomisation(predictor: Predictor, data: Dataset) -> Json:
     views = [data.view(row) for row in rows.tolist()]
     originals = list(predictor.explain_views(views))
     targets = [predictor.class_index(explanation.label) for explanation in originals]
+    true_heat = [_visible_heat(predictor, explanation) for explanation in originals]
     params = predictor.variables["params"]
     random = _redrawn(params)
     stages = {"head": {**params, "head": random["head"]}} if "head" in params else {}
@@ -131,10 +142,7 @@ def randomisation(predictor: Predictor, data: Dataset) -> Json:
     result: Json = {"n": len(views)}
     for stage, redrawn in stages.items():
         redone = predictor.explain_views(views, targets, {**predictor.variables, "params": redrawn})
-        correlations = [
-            _rank_correlation(old.coarse["gradcam"], new.coarse["gradcam"])
-            for old, new in zip(originals, redone, strict=True)
-            if np.ptp(old.coarse["gradcam"]) > 0
-        ]
+        pairs = zip(true_heat, (_visible_heat(predictor, new) for new in redone), strict=True)
+        correlations = [_rank_correlation(old, new) for old, new in pairs if np.ptp(old) > 0]
         result[stage] = float(np.mean(correlations)) if correlations else None
     return result

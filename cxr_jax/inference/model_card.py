@@ -206,8 +206,8 @@ def _blocks(record: Json, evaluations: Sequence[Json]) -> Iterator[str]:
     yield _population(record["data"], record.get("population"))
     split = record["split"]
     yield (
-        f"Of these images, {split['train']:,} were for training, {split['validation']:,} for "
-        f"validation and {split['test']:,} for the test."
+        f"Of these images, {split['train'] + split['validation']:,} were for training and "
+        f"validation, and {split['test']:,} were held out as a test."
     )
     yield "## Decision"
     yield from _decision(record)

@@ -42,6 +42,8 @@ def test_a_run_folder_holds_what_the_manual_says(run):
         "p_diffuse",
         "p_focal",
         "label",
+        "patient",
+        "source",
     ]
     assert (
         metrics["accuracy"]

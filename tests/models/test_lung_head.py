@@ -58,7 +58,7 @@ def test_the_patches_most_inside_are_stored_with_their_places():
     rows, columns = summary[:, -2:].astype(int).T
     assert summary.shape == (12, 11)
     assert columns.min() == 1
-    np.testing.assert_array_equal(summary[:, :-2], maps[0, rows, columns].astype(np.float16))
+    np.testing.assert_array_equal(summary[:, :-2], maps[0, rows, columns])
 
 
 def test_scaling_is_each_place_s_mean_in_the_given_rows():

@@ -9,6 +9,7 @@ from cxr_jax.tasks.single_label import SingleLabel
 from cxr_jax.training.copies import with_copies
 from cxr_jax.training.stages import recipe_for
 from cxr_jax.workflows.starting import begin, recipe_of
+from cxr_jax.workflows.train import resolve_config
 
 
 def test_only_what_is_learnt_from_is_copied_and_no_copy_is_scored(manifest):
@@ -16,7 +17,7 @@ def test_only_what_is_learnt_from_is_copied_and_no_copy_is_scored(manifest):
         "data": {"source": manifest, "image_size": 28, "relabel": "diffuse="},
         "augment": {"copies": 2, "opacities": "always"},
     }
-    settings = make_settings(cxr_jax.load_config("best", overrides))
+    settings = resolve_config(cxr_jax.load_config("best", overrides))
     data, split, record = begin(settings)
     recipe = recipe_of(settings, record.model)
     enlarged, enlarged_split, _ = with_copies(data, split, recipe)
@@ -46,5 +47,5 @@ def test_only_what_is_learnt_from_is_copied_and_no_copy_is_scored(manifest):
     ],
 )
 def test_opacities_stand_only_for_a_disease_that_is_known_to_be_one(classes, painting):
-    settings = make_settings(cxr_jax.load_config("best"))
+    settings = make_settings(cxr_jax.load_config("best"), {"data.focus": "lungs"})
     assert recipe_for(settings, SingleLabel(tuple(classes)), frozen=True).painting == painting

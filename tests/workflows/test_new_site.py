@@ -16,7 +16,7 @@ from cxr_jax.workflows.calibrate import calibrate
 def study(run, manifest, tmp_path_factory):
     """The other site's 48 images stand in a manifest with 6 that the run trained on."""
     folder = tmp_path_factory.mktemp("Secretsite")
-    own_run = shutil.copytree(run, folder / "run")
+    own_run = shutil.copytree(run, folder / "run", ignore=shutil.ignore_patterns("evaluations"))
     source = write_phantoms(folder / "site", 48, seed=5, shape=(48, 48))
     rows = [[row["path"], row["label"], f"Wardid{n}"] for n, row in enumerate(read_csv(source))]
     learnt = [row for row in read_csv(run / "split.csv") if row["part"] == "train"]
