@@ -125,6 +125,12 @@ def finetune() -> ConfigDict:
             "model": {"freeze_backbone": False, "adapter_rank": 8},
             # What lies outside the lungs must stay 0, so brightness is left to the copies.
             "augment": {"rotation": 10, "shift": 0.05, "zoom": 0.1, "fill": "zero"},
-            "train": {"epochs": 8, "optimizer": "adam", "learning_rate": 6e-4, "weight_decay": 0},
+            "train": {
+                "epochs": 8,
+                "batch_size": 16,
+                "optimizer": "adam",
+                "learning_rate": 6e-4,
+                "weight_decay": 0,
+            },
         },
     )

@@ -37,6 +37,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--splits", nargs="*", type=int, default=[0, 1, 2])
     parser.add_argument("--outside", nargs="*", choices=_PAIRS_OF, default=list(_PAIRS_OF))
     parser.add_argument("--seeds", nargs="*", type=int, default=[0, 1, 2], help="of outside pairs")
+    parser.add_argument("--tuning-epochs", type=int, help="shortens `finetune` on NIH")
     parser.add_argument("--workdir", type=Path, default=Path("runs/findings"))
     parser.add_argument("--store", action="store_true")
     return parser.parse_args()
@@ -44,6 +45,8 @@ def _arguments() -> argparse.Namespace:
 
 def _train_on_nih(arguments: argparse.Namespace, recipe: str, split: int) -> cxr_jax.Result:
     overrides = {"data.source": arguments.data / "nih.csv", "split.index": split}
+    if recipe == "finetune" and arguments.tuning_epochs:
+        overrides["train.epochs"] = arguments.tuning_epochs
     workdir = arguments.workdir / recipe / f"nih{split}"
     return cxr_jax.train(cxr_jax.load_config(recipe, overrides), workdir)
 
@@ -88,7 +91,10 @@ def main() -> None:
         for recipe in arguments.recipes
     }
     outside = {name: _outside(arguments, name) for name in arguments.outside}
-    print(findings_table(nih).markdown(), travelling_table(outside).markdown(), sep="\n\n")
+    if nih:
+        print(findings_table(nih).markdown(), end="\n\n")
+    if outside:
+        print(travelling_table(outside).markdown())
     if arguments.store:
         before = stored()
         write_json(FIGURES, {"nih": before["nih"] | nih, "outside": before["outside"] | outside})

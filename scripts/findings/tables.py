@@ -22,12 +22,13 @@ def _mean_auc(runs: list[Json]) -> str:
 
 def findings_table(nih: Json) -> Table:
     recipes = [list(splits.values()) for splits in nih.values()]
-    rows = [["**Mean**", "", *(_mean_auc([run["mean"] for run in runs]) for runs in recipes)]]
+    rows = [["Mean of all", "", *(_mean_auc([run["mean"] for run in runs]) for runs in recipes)]]
     for name in recipes[0][0]["findings"] if recipes else ():
         columns = [[run["findings"][name] for run in runs] for runs in recipes]
         cases = np.mean([own["cases"] for own in columns[0]])
         rows.append([name.replace("_", " "), f"{cases:.0f}", *map(_mean_auc, columns)])
-    return Table(["Finding", "Test cases", *nih], rows)
+    titles = [f"{recipe}, {len(splits)} of 3 splits" for recipe, splits in nih.items()]
+    return Table(["Finding", "Test cases", *titles], rows)
 
 
 def _travelled(seeds: Json | None) -> str:

@@ -13,10 +13,13 @@ from cxr_jax.tasks.single_label import SingleLabel
 from cxr_jax.training import fit
 from cxr_jax.training.scores import judge_finetuning
 from tests.helpers import (
+    assert_close,
     assert_identical_runs,
     ctrl_c,
     final_trees,
+    finish_all,
     frozen_config,
+    launch_hosts,
     probabilities,
     when_logged,
 )
@@ -110,3 +113,11 @@ def test_a_later_run_starts_from_the_backbone_and_never_tests_on_its_pictures(
     with pytest.raises(UserError, match="do not fit squeezenet"):
         other_model = cxr_jax.make_config(config, {"model.name": "squeezenet"})
         cxr_jax.train(other_model, tmp_path / "other")
+
+
+@pytest.mark.slow
+def test_two_hosts_tune_and_judge_as_one_does(packed, tmp_path):
+    config = cxr_jax.make_config(tuning_config(packed), {"train.optimizer": "sgd"})
+    finish_all(launch_hosts([config, config], tmp_path / "hosts"))
+    cxr_jax.train(config, tmp_path / "alone")
+    assert_close(final_trees(tmp_path / "hosts"), final_trees(tmp_path / "alone"), 2e-3)

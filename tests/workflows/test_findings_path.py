@@ -7,7 +7,14 @@ from PIL import Image
 import cxr_jax
 from cxr_jax.data.sources.phantom import make_phantom
 from cxr_jax.files import read_csv, write_csv
-from tests.helpers import assert_identical_runs, probabilities
+from tests.helpers import (
+    assert_close,
+    assert_identical_runs,
+    final_trees,
+    finish_all,
+    launch_hosts,
+    probabilities,
+)
 from tests.models.dinov2_golden import PROCESSOR, write_folder
 
 FINDINGS = ("Effusion", "Hernia", "Mass")
@@ -32,11 +39,13 @@ def study(tmp_path_factory):
     return folder
 
 
-def train(study, table):
+def config_for(study, table):
     settings = {"data.source": study / f"{table}.csv", "model.weights": study / "weights"}
-    return cxr_jax.train(
-        cxr_jax.load_config("best", {**settings, "train.epochs": 2}), study / table
-    )
+    return cxr_jax.load_config("best", {**settings, "train.epochs": 2})
+
+
+def train(study, table):
+    return cxr_jax.train(config_for(study, table), study / table)
 
 
 @pytest.fixture(scope="module")
@@ -59,3 +68,18 @@ def test_findings_see_the_chest_and_a_rare_one_stops_nothing(result):
 
 def test_a_column_for_each_finding_gives_the_same_run(study, result):
     assert_identical_runs(train(study, "columns").workdir, result.workdir)
+
+
+def test_a_set_too_small_for_the_probes_still_gets_its_page(study):
+    rows = read_csv(study / "cells.csv")[:14]
+    write_csv(study / "few.csv", list(rows[0]), (row.values() for row in rows))
+    result = train(study, "few")
+    assert result.metrics["probes"]["border"]["balanced_accuracy"] is None
+    assert "too few patients" in (result.workdir / "report.html").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_two_hosts_give_the_model_that_one_gives(study, result):
+    config = config_for(study, "cells")
+    finish_all(launch_hosts([config, config], study / "hosts"))
+    assert_close(final_trees(study / "hosts"), final_trees(result.workdir), 2e-3)
