@@ -59,9 +59,6 @@ def _product_in(
 
 def _attend(queries: jax.Array, keys: jax.Array, values: jax.Array, dtype: str) -> jax.Array:
     """Softmax attention on (N, T, heads, C), with the factors of its products rounded to `dtype`."""
-    if dtype == "bfloat16" and jax.default_backend() == "gpu":
-        rounded = (factor.astype(dtype) for factor in (queries, keys, values))
-        return jax.nn.dot_product_attention(*rounded, implementation="cudnn")
     queries, keys, values = (factor.swapaxes(1, 2) for factor in (queries, keys, values))
     product = functools.partial(jnp.einsum, preferred_element_type=jnp.float32)
     queries = queries * queries.shape[-1] ** -0.5
