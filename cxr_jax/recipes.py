@@ -118,7 +118,7 @@ def best() -> ConfigDict:
 
 
 def finetune() -> ConfigDict:
-    """`best`'s head, and then adapters in every layer of the backbone."""
+    """`best`'s head, and then adapters in every dense layer of the backbone."""
     return make_config(
         best(),
         {

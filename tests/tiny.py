@@ -13,3 +13,12 @@ class Tiny(nn.Module):
 
 
 cxr_jax.register_backbone("tiny", Tiny, head="attention")
+
+
+class TinyDense(nn.Module):
+    @nn.compact
+    def __call__(self, x, *, train):
+        return nn.Dense(4)(Tiny()(x, train=False))
+
+
+cxr_jax.register_backbone("tiny_dense", TinyDense)

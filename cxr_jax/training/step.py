@@ -16,7 +16,7 @@ from cxr_jax.inference.batches import full_precision
 from cxr_jax.models.network import Variables
 from cxr_jax.models.spec import ModelSpec
 from cxr_jax.preprocess.augment import augment
-from cxr_jax.training.adapters import merged
+from cxr_jax.training.adapters import merged, running_adapters, without_adapters
 from cxr_jax.training.stages import Stage
 from cxr_jax.training.whole_batch import as_one_batch
 
@@ -84,10 +84,12 @@ class Steps:
             return task.training_losses(logits, batch.targets, schedule.label_smoothing)
 
         def loss(params: Any) -> tuple[jax.Array, tuple[jax.Array, Any]]:
-            params = jax.tree.map(lambda leaf: leaf.astype(schedule.precision), merged(params))
-            with as_one_batch(batch.numbers, AXIS):
+            params = jax.tree.map(lambda leaf: leaf.astype(schedule.precision), params)
+            if self.stage.adapter_rank:
+                params["backbone"] = jax.lax.stop_gradient(params["backbone"])
+            with as_one_batch(batch.numbers, AXIS), running_adapters(params):
                 logits, updated = self._apply(
-                    {**state.variables, "params": params},
+                    {**state.variables, "params": without_adapters(params)},
                     inputs,
                     train=True,
                     rngs={"dropout": dropout_key},

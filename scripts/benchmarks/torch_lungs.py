@@ -4,7 +4,6 @@ import timm
 import torch
 from torch import nn
 from torch.nn.functional import avg_pool2d
-from torch.nn.utils import parametrize
 
 from scripts.benchmarks.worker import ADAPTER_RANK, CLASSES
 
@@ -12,14 +11,16 @@ _PATCH, _WIDTH, _KEPT_SHARE, _PEAK_PATCHES = 14, 384, 0.625, 4
 _READ_BLOCKS = (4, 6, 8, 12)
 
 
-class _LowRank(nn.Module):
+class _Adapted(nn.Module):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        self.down = nn.Parameter(torch.randn(ADAPTER_RANK, layer.in_features) * 0.05)
-        self.up = nn.Parameter(torch.zeros(layer.out_features, ADAPTER_RANK))
+        self.layer = layer
+        self.down = nn.Linear(layer.in_features, ADAPTER_RANK, bias=False)
+        self.up = nn.Linear(ADAPTER_RANK, layer.out_features, bias=False)
+        nn.init.zeros_(self.up.weight)
 
-    def forward(self, weight: torch.Tensor) -> torch.Tensor:
-        return torch.addmm(weight, self.up, self.down)
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.layer(inputs) + self.up(self.down(inputs))
 
 
 class LungModel(nn.Module):
@@ -30,9 +31,9 @@ class LungModel(nn.Module):
         self.readings = nn.ModuleList(nn.Linear(_WIDTH, CLASSES) for _ in range(5))
 
     def add_adapters(self) -> None:
-        for layer in list(self.trunk.blocks.modules()):
+        for name, layer in list(self.trunk.blocks.named_modules()):
             if isinstance(layer, nn.Linear):
-                parametrize.register_parametrization(layer, "weight", _LowRank(layer))
+                self.trunk.blocks.set_submodule(name, _Adapted(layer))
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         shares = avg_pool2d((images[:, :1] > 0).float(), _PATCH).flatten(1)

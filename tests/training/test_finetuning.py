@@ -11,6 +11,7 @@ from cxr_jax.files import read_csv, read_json, write_csv
 from cxr_jax.tasks.calibration import HeldOut
 from cxr_jax.tasks.single_label import SingleLabel
 from cxr_jax.training import fit
+from cxr_jax.training.adapters import merged, running_adapters, with_adapters, without_adapters
 from cxr_jax.training.scores import judge_finetuning
 from tests.helpers import (
     assert_close,
@@ -20,9 +21,14 @@ from tests.helpers import (
     finish_all,
     frozen_config,
     launch_hosts,
+    normal,
     probabilities,
     when_logged,
 )
+
+
+def dense_config(source, **overrides):
+    return frozen_config(source, **{"model.name": "tiny_dense", **overrides})
 
 
 def tuning_config(source):
@@ -34,7 +40,7 @@ def tuning_config(source):
         "train.head_learning_rate": 2,
         "train.head_weight_decay": 1e-4,
     }
-    return cxr_jax.make_config(frozen_config(source), tuning)
+    return cxr_jax.make_config(dense_config(source), tuning)
 
 
 def train_with_verdict(config, folder, *, kept):
@@ -55,13 +61,25 @@ def tuned(manifest, tmp_path_factory):
 def test_the_kept_backbone_differs_by_a_low_rank_alone(tuned):
     trees = final_trees(tuned)
     before, after = (trees[name]["variables"]["params"]["backbone"] for name in ("last", "best"))
-    change = (after["Conv_0"]["kernel"] - before["Conv_0"]["kernel"]).reshape(-1, 4)
+    change = after["Dense_0"]["kernel"] - before["Dense_0"]["kernel"]
     assert np.linalg.matrix_rank(change, tol=1e-5) == 2
-    jax.tree.map(np.testing.assert_array_equal, after["BatchNorm_0"], before["BatchNorm_0"])
+    jax.tree.map(np.testing.assert_array_equal, after["Tiny_0"], before["Tiny_0"])
     saved = read_csv(tuned / "predictions.csv")
     predicted = cxr_jax.restore(tuned).predict([row["path"] for row in saved])
     np.testing.assert_allclose(predicted, probabilities(saved), atol=1e-5)
     assert read_json(tuned / "metrics.json")["finetuning"]["kept"]
+
+
+def test_adapters_run_beside_their_layers_as_they_do_when_added_in(tuned):
+    variables = final_trees(tuned)["last"]["variables"]
+    model, params, images = cxr_jax.restore(tuned).model, variables["params"], normal(2, 24, 24, 3)
+    plain = {**variables, "params": without_adapters(params)}
+    with running_adapters(params):
+        beside = model.apply(plain, images, train=False)
+    assert_close(beside, model.apply({**variables, "params": merged(params)}, images, train=False))
+    assert not np.allclose(beside, model.apply(plain, images, train=False), atol=1e-3)
+    with pytest.raises(UserError, match="dense layers"):
+        with_adapters({"params": {"backbone": params["backbone"]["Tiny_0"]}}, 2, 0)
 
 
 def test_it_resumes_exactly(manifest, tuned, tmp_path):
@@ -73,7 +91,7 @@ def test_it_resumes_exactly(manifest, tuned, tmp_path):
 
 def test_a_tuning_that_does_not_pay_leaves_the_frozen_recipes_model(manifest, tmp_path):
     run = train_with_verdict(tuning_config(manifest), tmp_path / "tuned", kept=False)
-    frozen = cxr_jax.train(frozen_config(manifest, **{"train.batch_size": 32}), tmp_path / "frozen")
+    frozen = cxr_jax.train(dense_config(manifest, **{"train.batch_size": 32}), tmp_path / "frozen")
     jax.tree.map(
         np.testing.assert_array_equal,
         final_trees(run)["best"]["variables"],
@@ -101,7 +119,7 @@ def test_a_later_run_starts_from_the_backbone_and_never_tests_on_its_pictures(
     ]
     write_csv(tmp_path / "both.csv", ["path", "label", "patient"], rows)
     export = cxr_jax.export(tuned, tmp_path / "export")
-    config = frozen_config(tmp_path / "both.csv", **{"model.weights": export})
+    config = dense_config(tmp_path / "both.csv", **{"model.weights": export})
     later = cxr_jax.train(config, tmp_path / "later").workdir
 
     backbones = (cxr_jax.restore(run).variables["params"]["backbone"] for run in (tuned, later))
