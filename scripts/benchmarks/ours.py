@@ -61,7 +61,7 @@ def drawn_variables(model: nn.Module, size: int) -> Variables:
     drawn = {
         name: rng.standard_normal(shape, np.float32) * np.float32(np.prod(shape[:-1]) ** -0.5)
         if name.endswith("kernel")
-        else np.full(shape, name.endswith(("scale", "var", "spread")), np.float32)
+        else np.full(shape, name.endswith(("scale", "var", "spread", "lambda1")), np.float32)
         for name, shape in variable_shapes(model, size).items()
     }
     return unflatten_dict(drawn, sep="/")

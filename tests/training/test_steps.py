@@ -10,6 +10,7 @@ from cxr_jax.models.spec import ModelSpec
 from cxr_jax.preprocess.preprocessing import Preprocessing
 from cxr_jax.runs.folder import RunFolder
 from cxr_jax.tasks.single_label import SingleLabel
+from cxr_jax.training.adapters import with_adapters
 from cxr_jax.training.batching import Layout, epoch_batches
 from cxr_jax.training.optimisers import make_schedule
 from cxr_jax.training.stages import recipe_for
@@ -93,6 +94,8 @@ def one_step(config, size, dtype="float32"):
     )
     model = steps.model
     before = drawn_variables(model, size)
+    if settings.model.adapter_rank:
+        before = with_adapters(before, settings.model.adapter_rank, 0)
     images = np.random.default_rng(0).integers(0, 256, (1, 1, 2, size, size), np.uint8)
     rows = np.array([[[0, 1]]], np.int32)
     state = steps.train(
@@ -111,6 +114,12 @@ def one_step(config, size, dtype="float32"):
         )
         for part in after
     }
+
+
+@pytest.mark.slow
+def test_adapters_learn_in_bfloat16():
+    learnt = one_step(cxr_jax.load_config("finetune"), 28, "bfloat16")
+    assert learnt == {"backbone": False, "adapters": True, "head": True}
 
 
 def test_a_frozen_backbone_does_not_move_even_under_weight_decay():
@@ -149,7 +158,7 @@ def hasty_compiler():
 def test_every_config_trains_a_step(name, hasty_compiler):
     config = cxr_jax.load_config(name)
     frozen = config.model.freeze_backbone or config.model.name == "ncovnet"
-    assert one_step(config, 84 if "dinov2" in config.model.name else 75) == {
-        "backbone": not frozen,
-        "head": True,
-    }
+    learns = {"backbone": not frozen, "head": True}
+    if config.model.adapter_rank:
+        learns |= {"backbone": False, "adapters": True}
+    assert one_step(config, 84 if "dinov2" in config.model.name else 75) == learns
