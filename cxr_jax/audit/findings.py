@@ -22,8 +22,8 @@ _SEVERITIES = ("high", "medium", "low")
 _STRONG_GAIN = 0.3  # of the way from chance to perfect
 _PROBE_ADVICE = {
     "border": (
-        "The classes differ outside the lungs. Draw every class from the same sources, crop to "
-        "the lungs, and confirm on an outside set."
+        "The classes differ outside the lungs. Draw every class from the same sources, use or "
+        "keep a model that sees only the lungs or the chest, and confirm on an outside set."
     ),
     "thumbnail": (
         "Framing or exposure may tell the classes apart, though large opacities can too. Report "

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cxr_jax.data.examples import MASK_COLUMNS, Example
+from cxr_jax.data.sources.columns import names_sites
 from cxr_jax.errors import UserError
 
 UNKNOWN, OTHER = "(unknown)", "(other)"
@@ -171,6 +172,11 @@ def _is_plain_category(group: str) -> bool:
     if not _SHORT_PHRASE.fullmatch(group):
         return False
     return not (_DATE_OR_ID.search(group) or _FULL_NAME.fullmatch(group))
+
+
+def is_shareable_fold(column: str, name: str, patients: int) -> bool:
+    """Whether a shared page may name a fold. A hospital's name may look like a person's."""
+    return patients >= _LEAST_PATIENTS and (names_sites(column) or _is_plain_category(name))
 
 
 def shareable_groups(examples: Sequence[Example], age_bands: str = "") -> dict[str, set[str]]:

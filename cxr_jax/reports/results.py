@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from cxr_jax.data.subgroups import is_shareable_fold
 from cxr_jax.evaluation.headline import Figure, headline_of
 from cxr_jax.files import Json
 from cxr_jax.metrics import TITLES
@@ -29,7 +30,6 @@ _READING = (
     "Calibrated risks have a slope of 1 and an intercept of 0. A negative intercept means that "
     "they are too high."
 )
-_LEAST_PATIENTS = 5  # in a fold, for its name to identify none of them
 
 
 def _cell(figures: Json | None, name: str) -> Cell:
@@ -236,11 +236,13 @@ def subgroup_tables(subgroups: Mapping[str, Sequence[tuple[str, Json]]]) -> list
 
 
 def named_folds(metrics: Json, *, shared: bool) -> list[tuple[str, Json]]:
-    """The user chose the column to hold out by, so only a fold of very few patients is unnamed."""
+    """On a `shared` page, a fold whose name could identify someone goes by its place."""
     groups = []
     for place, fold in enumerate(metrics.get("folds", ()), start=1):
-        is_private = shared and metrics["by"] and fold["patients"] < _LEAST_PATIENTS
-        groups.append((f"(group {place})" if is_private else str(fold["name"]), fold))
+        name, column = str(fold["name"]), metrics["by"]
+        if shared and column and not is_shareable_fold(column, name, fold["patients"]):
+            name = f"(group {place})"
+        groups.append((name, fold))
     return groups
 
 

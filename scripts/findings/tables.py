@@ -40,6 +40,7 @@ def _travelled(seeds: Json | None) -> str:
 
 
 def travelling_table(outside: Json) -> Table:
+    outside = {name: outside[name] for name in _TITLES if name in outside}
     rows = [
         [pair.title, *(_travelled(figures.get(name)) for figures in outside.values())]
         for name, pair in PAIRS.items()

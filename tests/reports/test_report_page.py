@@ -183,6 +183,13 @@ def test_a_site_of_very_few_patients_is_not_named_on_a_page(tb):
     assert names == [SITES[0], "(group 2)", SITES[2]]
 
 
+def test_folds_by_staff_name_nobody_on_a_page(tb):
+    metrics = {**by_site(tb).metrics, "by": "doctor"}
+    metrics["folds"][0]["name"] = "Firstname Lastname"
+    assert results.named_folds(metrics, shared=True)[0][0] == "(group 1)"
+    assert results.named_folds(metrics, shared=False)[0][0] == "Firstname Lastname"
+
+
 def test_a_set_of_one_class_has_a_page_without_curves(tb, tmp_path):
     rows = np.flatnonzero(tb.predictions.targets == 1).tolist()
     predictions, data = tb.predictions.select(rows), tb.data.select(rows)

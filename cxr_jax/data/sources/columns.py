@@ -42,6 +42,10 @@ def _usual_columns(header: list[str], role: str) -> list[str]:
     return []
 
 
+def names_sites(column: str) -> bool:
+    return bool(_usual_columns([column], "site"))
+
+
 def _rank_header(header: list[str], path_column: str) -> int:
     """How much a row looks like the header. A title above it may be one word, such as "Images"."""
     if path_column in header:
