@@ -97,7 +97,6 @@ def main() -> None:
         print(travelling_table(outside).markdown())
     if arguments.store:
         before = stored()
-        nih = {recipe: before["nih"].get(recipe, {}) | splits for recipe, splits in nih.items()}
         write_json(FIGURES, {"nih": before["nih"] | nih, "outside": before["outside"] | outside})
         write_text(PAGE, rendered())
 
