@@ -23,6 +23,8 @@ SHARE = Range("between 0 and 1", lambda value: 0 < value < 1)
 SHARE_OR_NONE = Range("at least 0 and under 1", lambda value: 0 <= value < 1)
 SHARE_OR_ALL = Range("above 0 and at most 1", lambda value: 0 < value <= 1)
 
+PRECISIONS = ("float32", "bfloat16", "int8")
+
 
 def key[T](default: T, meaning: str, allowed: Range | tuple[str, ...] | None = None) -> T:
     """Declares a config key. `allowed` is a number's range, or a word's choices."""
@@ -190,8 +192,8 @@ class TrainSettings:
     head_weight_decay: float = key(5e-5, "The weight decay in those epochs.", NOT_NEGATIVE)
     precision: str = key(
         "auto",
-        "`auto` is `bfloat16` on accelerators that have it, and else `float32`.",
-        ("auto", "float32", "bfloat16"),
+        "[What the backbone multiplies in](hardware.md#precision). `auto` goes by the device.",
+        ("auto", *PRECISIONS),
     )
     steps_per_dispatch: int = key(0, "0 means 1 on a CPU and 16 elsewhere.", NOT_NEGATIVE)
     checkpoint_seconds: float = key(

@@ -59,6 +59,7 @@ def _model(model: Json) -> Json:
         "preprocessing": preprocessing,
         "weights": [],  # not recorded
         "fields": {},
+        "precision": "float32",
     }
 
 

@@ -3,6 +3,7 @@
 import argparse
 
 from cxr_jax.cli import options
+from cxr_jax.settings import PRECISIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,6 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
     options.add_threshold(parser)
     options.add_anyway(parser)
+    parser.add_argument(
+        "--precision", choices=PRECISIONS, help="default: that of the run's own results"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -17,5 +21,10 @@ def run(arguments: argparse.Namespace) -> None:
     from cxr_jax.inference.restoring import restore
 
     paths = options.image_paths(arguments)
-    predictor = restore(arguments.folder, anyway=arguments.anyway, threshold=arguments.threshold)
+    predictor = restore(
+        arguments.folder,
+        dtype=arguments.precision,
+        anyway=arguments.anyway,
+        threshold=arguments.threshold,
+    )
     print_predictions(paths, predictor.predict_files, predictor.spec.task, predictor.calibration)

@@ -8,7 +8,6 @@ import numpy as np
 
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.dealing import deal
-from cxr_jax.data.duplicates.pairs import find_duplicates
 from cxr_jax.data.examples import PARTS, Example
 from cxr_jax.data.groups import Pair, connected_groups, equal_pairs, same_person_pairs
 from cxr_jax.data.refusals import without_refused
@@ -81,6 +80,9 @@ def linked_pairs(data: Dataset, unit: str) -> list[Pair]:
     pairs = equal_pairs(data.pictures)
     _check_one_label_each(data.examples, pairs)
     if unit == "patient":
+        # Imported late: it brings SciPy, which `predict` should not wait for.
+        from cxr_jax.data.duplicates.pairs import find_duplicates
+
         pairs += same_person_pairs(data.examples)
         pairs += [duplicate.rows for duplicate in find_duplicates(data)]
     return pairs

@@ -14,10 +14,11 @@ import numpy as np
 from cxr_jax.config import source_options
 from cxr_jax.data.decode import ImageLike, Images, as_image_list, grey_pixels, name_of
 from cxr_jax.errors import BadImage, NotFrontal, UserError, suggestion
-from cxr_jax.inference.batches import compiled, images_at_once, in_batches
+from cxr_jax.inference.batches import compiled, images_at_once, in_batches, on_each_device
 from cxr_jax.inference.explanation import Explanation, leading
 from cxr_jax.models.activations import apply_with_activations, heat_maps, maps_by_place, require
 from cxr_jax.models.network import Variables
+from cxr_jax.models.precision import check_precision, in_precision
 from cxr_jax.models.spec import ModelSpec
 from cxr_jax.ops import plain_ops
 from cxr_jax.parallel import map_images, ordered_map
@@ -45,14 +46,16 @@ class Predictor:
         spec: ModelSpec,
         variables: Variables,
         calibration: Calibration | None = None,
-        dtype: str = "float32",
+        dtype: str | None = None,
     ) -> None:
+        """`dtype` is the precision to compute in, by default that of the run's own results."""
         self.anyway = False  # whether to score pictures that seem to be no frontal chest films
         self.spec = spec
         self.calibration = calibration or Calibration()
         self.model = spec.build()
-        self.variables = jax.tree.map(lambda leaf: jnp.asarray(leaf, dtype), variables)
-        self._dtype = dtype
+        self.variables = jax.tree.map(lambda leaf: jnp.asarray(leaf, "float32"), variables)
+        self.precision = dtype or spec.precision
+        check_precision(self.precision, self.model)
 
     @property
     def classes(self) -> list[str]:
@@ -64,7 +67,11 @@ class Predictor:
         return self.calibration.thresholds
 
     def _inputs(self, views: jax.Array) -> jax.Array:
-        return self.spec.preprocessing.model_input(views).astype(self._dtype)
+        return self.spec.preprocessing.model_input(views)
+
+    @functools.cached_property
+    def _rounded(self) -> Variables:
+        return in_precision(self.variables, self.precision)
 
     def _risks(self, logits: np.ndarray) -> np.ndarray:
         return self.calibration.risks(self.spec.task, logits)
@@ -86,9 +93,11 @@ class Predictor:
 
     def outputs(self, views: Iterable[np.ndarray]) -> Iterator[Output]:
         """The model's output for each image that has been through its preprocessing's `view`."""
-        forward = functools.partial(self._forward, self.variables)
-        batch_size = images_at_once(self.spec.preprocessing.size)
-        for logits, activations in in_batches(forward, zip(views, strict=True), batch_size):
+        forward = on_each_device(self._forward, self._rounded)
+        size = images_at_once(self.model, self.spec.preprocessing.size)
+        # Rounding magnifies the last digits in which batches of two sizes differ.
+        smallest = 1 if self.precision == "float32" else size
+        for logits, activations in in_batches(forward, zip(views, strict=True), size, smallest):
             yield Output(logits, self._risks(logits), activations)
 
     def logits_from(self, features: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
@@ -167,7 +176,7 @@ class Predictor:
     @functools.cached_property
     def _activation_names(self) -> set[str]:
         size = self.spec.preprocessing.size
-        images = jax.ShapeDtypeStruct((1, size, size, 3), self._dtype)
+        images = jax.ShapeDtypeStruct((1, size, size, 3), jnp.float32)
         apply = functools.partial(apply_with_activations, self.model)
         with plain_ops():
             _, activations = jax.eval_shape(apply, self.variables, images)
@@ -190,7 +199,8 @@ class Predictor:
         """For each view, the heat maps of every class, from one pass through the backbone."""
         asked, again = itertools.tee(views)
         is_evidence = "evidence" in self._activation_names or maps_by_place(self.model)
-        maps = functools.partial(self._maps, variables or self.variables)
+        rounded = in_precision(variables, self.precision) if variables else self._rounded
+        maps = functools.partial(self._maps, rounded)
         batch_size = 2 if jax.default_backend() == "cpu" else 16
         results = in_batches(maps, ((view.pixels,) for view in asked), batch_size, 2)
         for (logits, coarse), view in zip(results, again, strict=True):

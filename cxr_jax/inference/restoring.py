@@ -35,7 +35,7 @@ def export_record(folder: Path) -> Json:
     return upgrade_export_record(read_json(path), path, folder / EXPORT_WEIGHTS)
 
 
-def _restore_export(folder: Path, dtype: str) -> Predictor:
+def _restore_export(folder: Path, dtype: str | None) -> Predictor:
     record = export_record(folder)
     weights = folder / EXPORT_WEIGHTS
     if file_hash(weights) != record["weights_sha256"]:
@@ -47,7 +47,7 @@ def _restore_export(folder: Path, dtype: str) -> Predictor:
     return Predictor(spec, variables, Calibration.from_json(record["calibration"]), dtype)
 
 
-def restore_run(run: RunFolder, dtype: str = "float32") -> Trained:
+def restore_run(run: RunFolder, dtype: str | None = None) -> Trained:
     """The model that the run's results describe or, until it has any, the best so far."""
     from cxr_jax.runs.checkpoints import read_checkpoint, saved_steps  # an export needs no Orbax
 
@@ -78,10 +78,15 @@ def restore_run(run: RunFolder, dtype: str = "float32") -> Trained:
 
 
 def restore(
-    path: PathLike, *, dtype: str = "float32", anyway: bool = False, threshold: float | None = None
+    path: PathLike,
+    *,
+    dtype: str | None = None,
+    anyway: bool = False,
+    threshold: float | None = None,
 ) -> Predictor:
-    """The best-on-validation model of a run or an export. `dtype="bfloat16"` suits a GPU.
+    """The best-on-validation model of a run or an export.
 
+    `dtype` is "float32", "bfloat16" or "int8", and by default that of the run's own results.
     A model that finds the lungs refuses pictures that seem to be no frontal chest films, unless
     `anyway`. `threshold` replaces the stored decision with that risk.
     """

@@ -32,7 +32,8 @@ def convert_model(predictor: Predictor) -> bytes:
         return predictor.model.apply(predictor.variables, inputs, train=False)
 
     views = preprocessing.view(_trial_picture()).pixels[None]
-    (output,) = predictor.outputs(views)
+    exact = Predictor(predictor.spec, predictor.variables, dtype="float32")
+    (output,) = exact.outputs(views)
     return convert(logits_of, views, [output.logits[None]])
 
 

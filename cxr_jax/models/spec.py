@@ -10,6 +10,7 @@ from cxr_jax.models.backbones.lung_trunk import LUNG_SHARE, LungTrunk
 from cxr_jax.models.chest_head import ChestHead, gain_for
 from cxr_jax.models.lung_head import LungHead
 from cxr_jax.models.network import Network
+from cxr_jax.models.precision import scoring_precision
 from cxr_jax.models.pretrained.initial import own_checkpoint
 from cxr_jax.models.pretrained.weights import IMAGENET, WeightsOrigin
 from cxr_jax.models.registry import DEFAULT_HEAD, create_model, find_architecture
@@ -60,6 +61,7 @@ class ModelSpec:
     preprocessing: Preprocessing
     weights: tuple[WeightsOrigin, ...] = ()  # what training started from
     fields: dict[str, Json] = dataclasses.field(default_factory=dict)  # of its backbone and head
+    precision: str = "float32"  # of its frozen features and its predictions
 
     @classmethod
     def of(cls, settings: Settings, task: Task, preprocessing: Preprocessing) -> Self:
@@ -67,9 +69,10 @@ class ModelSpec:
         model = settings.model
         architecture = find_architecture(model.name)
         head = architecture.head if architecture and model.head == DEFAULT_HEAD else model.head
-        return cls(
-            model.name, head, task, preprocessing, fields=_fields(settings, task, preprocessing)
-        )
+        fields = _fields(settings, task, preprocessing)
+        network = create_model(model.name, len(task.classes), head=model.head)
+        precision = scoring_precision(settings.train.precision, network)
+        return cls(model.name, head, task, preprocessing, fields=fields, precision=precision)
 
     def build(self, *, freeze_backbone: bool = False) -> nn.Module:
         classes = len(self.task.classes)
@@ -86,6 +89,7 @@ class ModelSpec:
             "preprocessing": self.preprocessing.to_json(),
             "weights": [dataclasses.asdict(origin) for origin in self.weights],
             "fields": self.fields,
+            "precision": self.precision,
         }
 
     @classmethod

@@ -32,7 +32,8 @@ def _winograd_tile(
     fits = (
         kernel.shape[:3] == (3, 3, shape[-1]) and strides == (1, 1) and max(map(max, padding)) <= 1
     )
-    return winograd.choose_tile(shape, kernel.shape[-1]) if fits else None
+    rounded = kernel.dtype == jnp.bfloat16
+    return winograd.choose_tile(shape, kernel.shape[-1], rounded=rounded) if fits else None
 
 
 def _plan(
@@ -50,15 +51,21 @@ def _plan(
         route = direct.as_product
     else:
         route = direct.dense
+    if route is not direct.as_product:
+        kernel = kernel.astype(jnp.float32)  # the CPU rounds only matrix products
     return lambda x: route(x, kernel, strides, padding), kernel.size
 
 
 def conv(
     x: jax.Array, kernel: jax.Array, strides: Pair = (1, 1), padding: Padding = ((0, 0), (0, 0))
 ) -> jax.Array:
-    """As `jax.lax.conv_general_dilated`. A kernel with fewer input channels than `x` is grouped."""
-    if not is_tuned(x):
-        return direct.plain(x, kernel, strides, padding)
+    """As `jax.lax.conv_general_dilated`. A kernel with fewer input channels than `x` is grouped.
+
+    A kernel in bfloat16 asks for products in it. The CPU keeps all else in float32.
+    """
+    if not is_tuned(kernel):
+        return direct.plain(x.astype(kernel.dtype), kernel, strides, padding)
+    x = x.astype(jnp.float32)
     layer, weights = _plan(x.shape, kernel, strides, padding)
     if kernel.shape[:2] == (1, 1):
         return layer(x)
@@ -74,7 +81,7 @@ def conv_stage(
     `pooling` is "max" or "average". On the CPU a few images pass through the whole stage at a time,
     so that its widest activations never leave the cache.
     """
-    if not is_tuned(x):
+    if not is_tuned(layers[0][0]):
         for kernel, bias in layers:
             x = relu(conv(x, kernel, padding=_SAME_3X3) + bias[None, None, None])
         return max_pool(x, window) if pooling == "max" else avg_pool(x, window)
@@ -91,4 +98,5 @@ def conv_stage(
         return avg_pool(relu(x + biases[-1]), window)
 
     image = math.prod(x.shape[1:3]) * max(bias.size for bias in biases)
-    return map_blocks(stage, x, images_per_block(len(x), image, max(size for _, size in plans)))
+    block = images_per_block(len(x), image, max(size for _, size in plans))
+    return map_blocks(stage, x.astype(jnp.float32), block)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from cxr_jax.ops.products import product
 from cxr_jax.ops.windows import Padding, Pair, shifted_views, take_pixels, window_index
 
 
@@ -23,7 +24,7 @@ def as_product(x: jax.Array, kernel: jax.Array, strides: Pair, padding: Padding)
     patches = jnp.concatenate(
         shifted_views(x, (kernel.shape[0], kernel.shape[1]), strides, padding), -1
     )
-    y = patches.reshape(-1, patches.shape[-1]) @ kernel.reshape(-1, kernel.shape[-1])
+    y = product(patches.reshape(-1, patches.shape[-1]), kernel.reshape(-1, kernel.shape[-1]))
     return y.reshape(*patches.shape[:3], -1)
 
 

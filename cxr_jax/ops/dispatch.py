@@ -19,7 +19,8 @@ def plain_ops() -> AbstractContextManager[None]:
 
 
 def is_tuned(x: jax.Array) -> bool:
-    return not _plain.value and x.dtype == jnp.float32 and jax.default_backend() == "cpu"
+    is_usual = x.dtype in (jnp.float32, jnp.bfloat16)
+    return is_usual and not _plain.value and jax.default_backend() == "cpu"
 
 
 def images_per_block(batch: int, image_floats: int, weight_floats: int) -> int:

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from cxr_jax.ops.products import product
 from cxr_jax.ops.windows import take_pixels_alone, window_index
 
 # Interpolation points, besides infinity. Larger tiles round too much in float32.
@@ -21,6 +22,7 @@ _POINTS = {
     5: (0, 1, -1, 2, -2, 1 / 2),
     6: (0, 1, -1, 2, -2, 1 / 2, -1 / 2),
 }
+_LARGEST_ROUNDED_TILE = 4  # with products in bfloat16
 
 # What moving one float through each transform costs, in floating-point operations of a product.
 _INPUT_COST, _OUTPUT_COST, _KERNEL_COST = 100, 60, 100
@@ -30,8 +32,11 @@ def tile_count(height: int, width: int, tile: int) -> int:
     return math.ceil(height / tile) * math.ceil(width / tile)
 
 
-def choose_tile(shape: tuple[int, ...], features: int) -> int | None:
-    """The cheapest tile for an NHWC input, or None where direct convolution is cheaper."""
+def choose_tile(shape: tuple[int, ...], features: int, *, rounded: bool = False) -> int | None:
+    """The cheapest tile for an NHWC input, or None where direct convolution is cheaper.
+
+    `rounded` says that the products are in bfloat16.
+    """
     batch, height, width, channels = shape
 
     def cost(tile: int) -> int:
@@ -39,7 +44,8 @@ def choose_tile(shape: tuple[int, ...], features: int) -> int | None:
         tiles = batch * tile_count(height, width, tile)
         return (tile + 2) ** 2 * (tiles * per_tile + _KERNEL_COST * channels * features)
 
-    best = min(_POINTS, key=cost)
+    tiles = [tile for tile in _POINTS if not rounded or tile <= _LARGEST_ROUNDED_TILE]
+    best = min(tiles, key=cost)
     return best if cost(best) < 18 * math.prod(shape) * features else None
 
 
@@ -81,8 +87,9 @@ def _untile(tiles: jax.Array, shape: tuple[int, ...], tile: int) -> jax.Array:
 def transform_kernel(kernel: jax.Array, tile: int) -> jax.Array:
     """(3, 3, C, K) to ((tile + 2)², C, K)."""
     matrix = _matrices(tile)[1]
-    both_axes = jnp.asarray(np.kron(matrix, matrix), kernel.dtype)
-    return (both_axes @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+    both_axes = jnp.asarray(np.kron(matrix, matrix), jnp.float32)
+    transformed = both_axes @ kernel.reshape(9, -1).astype(jnp.float32)
+    return transformed.reshape(-1, *kernel.shape[2:]).astype(kernel.dtype)
 
 
 @jax.custom_vjp
@@ -90,7 +97,7 @@ def convolve(x: jax.Array, transformed_kernel: jax.Array) -> jax.Array:
     """Stride 1, zero padding 1: (N, H, W, C) to (N, H, W, K)."""
     tile = math.isqrt(len(transformed_kernel)) - 2
     into, _, out_of = _matrices(tile)
-    products = _transform(into, _tiles(x, tile, halo=1)) @ transformed_kernel
+    products = product(_transform(into, _tiles(x, tile, halo=1)), transformed_kernel)
     return _untile(_transform(out_of, products), x.shape, tile)
 
 
@@ -101,11 +108,13 @@ def _backward(saved: tuple[jax.Array, jax.Array], dy: jax.Array) -> tuple[jax.Ar
     tile = math.isqrt(len(transformed_kernel)) - 2
     into, _, out_of = _matrices(tile)
     into, out_of = into[:, ::-1], out_of[::-1]
-    dy_tiles = _transform(into, _tiles(dy, tile, halo=1))
-    products = jnp.einsum("ptk,pck->ptc", dy_tiles, transformed_kernel)
+    dtype = transformed_kernel.dtype
+    multiply = functools.partial(jnp.einsum, preferred_element_type=jnp.float32)
+    dy_tiles = _transform(into, _tiles(dy, tile, halo=1)).astype(dtype)
+    products = multiply("ptk,pck->ptc", dy_tiles, transformed_kernel)
     dx = _untile(_transform(out_of, products), x.shape, tile)
-    x_tiles = _transform(out_of.T, _tiles(x, tile, halo=0))
-    return dx, jnp.einsum("ptc,ptk->pck", x_tiles, dy_tiles)
+    x_tiles = _transform(out_of.T, _tiles(x, tile, halo=0)).astype(dtype)
+    return dx, multiply("ptc,ptk->pck", x_tiles, dy_tiles).astype(dtype)
 
 
 convolve.defvjp(lambda x, kernel: (convolve(x, kernel), (x, kernel)), _backward)

@@ -249,8 +249,8 @@ def _statistics(metrics: Json) -> str:
     )
 
 
-def _software(training: Training | None) -> str:
-    text = f"The analysis used cxr-jax {__version__}."
+def _software(spec: ModelSpec, training: Training | None) -> str:
+    text = f"The analysis used cxr-jax {__version__}, and scored images in {spec.precision}."
     if training and training.record.versions:
         record = training.record
         versions = listed([f"{name} {version}" for name, version in record.versions.items()])
@@ -269,6 +269,6 @@ def methods(
         "Training": _learning(training) if training else "",
         "Risks and decision": _risks(calibration, metrics),
         "Statistics": _statistics(metrics),
-        "Software": _software(training),
+        "Software": _software(spec, training),
     }
     return {heading: text for heading, text in paragraphs.items() if text}

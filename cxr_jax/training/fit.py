@@ -70,9 +70,10 @@ class Fit:
     @functools.cached_property
     def features(self) -> FeatureTable:
         """The starting backbone's output for each image."""
-        model = self._spec.build(freeze_backbone=True)
-        extractor = FeatureExtractor(model, self._spec.preprocessing, self._start)
-        return extractor.table(self._enlarged.data)
+        spec = self._spec
+        model = spec.build(freeze_backbone=True)
+        extractor = FeatureExtractor(model, spec.preprocessing, self._start, spec.precision)
+        return extractor.table(self._enlarged.data, with_other_hosts=hosts.are_together())
 
     @property
     def keeps_backbone(self) -> bool:
@@ -107,7 +108,7 @@ class Fit:
     def _first_head(self) -> TrainedHead:
         assert self._recipe.head_first
         heads = self._heads_of(self._recipe.head_first)
-        hosts.wait_for_all()  # each computes the features at its own pace
+        hosts.wait_for_all()  # each stores the features at its own pace
         return heads.train([self._split.parts == "train"])[0]
 
     def _on_backbone(self, head: TrainedHead) -> Variables:
@@ -141,9 +142,10 @@ class Fit:
 
     def _first_state(self, trainer: Trainer, resumed: Checkpoint | None) -> State:
         variables, rank = self._start, trainer.stage.adapter_rank
+        is_new = hosts.json_from_first(resumed is None)  # all hosts or none ask for the features
         if rank:
             variables = with_adapters(self._on_backbone(self._first_head), rank, self._recipe.seed)
-        elif SCALING in variables and not resumed:
+        elif SCALING in variables and is_new:
             learns = np.isin(self._enlarged.split.parts, trainer.stage.parts)[None]
             (variables,) = scaled_heads(trainer.steps.model.head, variables, self.features, learns)
         state = trainer.steps.initial_state(variables)

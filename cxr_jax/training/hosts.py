@@ -43,6 +43,11 @@ def leave() -> None:
         jax.distributed.shutdown()
 
 
+def are_together() -> bool:
+    """Whether there are other hosts, and they have not left yet."""
+    return bool(_client()) and not _has_left.is_set()
+
+
 def layout() -> Layout:
     return Layout(jax.local_device_count(), jax.process_count(), jax.process_index())
 
@@ -72,10 +77,15 @@ def json_from_first(value: Any) -> Any:
     return json.loads(_client().blocking_key_value_get(key, _PATIENCE_MS))
 
 
-def on_any(flag: bool) -> bool:
+def from_each(array: np.ndarray) -> np.ndarray:
+    """Every host's array of this shape, along a new first axis."""
     if jax.process_count() == 1:
-        return flag
-    return bool(multihost_utils.process_allgather(np.array(flag)).any())
+        return array[None]
+    return multihost_utils.process_allgather(array)
+
+
+def on_any(flag: bool) -> bool:
+    return bool(from_each(np.array(flag)).any())
 
 
 def check_same(values: Mapping[str, Any]) -> None:

@@ -3,11 +3,11 @@
 import dataclasses
 import math
 
-import jax
 import numpy as np
 
 from cxr_jax.data.splits import Split
 from cxr_jax.errors import UserError
+from cxr_jax.models.precision import step_precision
 from cxr_jax.settings import AugmentSettings, ReportSettings, Settings, TrainSettings
 from cxr_jax.tasks import Task
 from cxr_jax.tasks.class_names import names_an_opacity, normal_class
@@ -16,7 +16,6 @@ VALIDATION_COPY = "copy of a validation image"  # a part that only a refit learn
 EVERY_LEARNT_PART = ("train", "validation", VALIDATION_COPY)
 _HEAD_BATCH = 32
 _IMBALANCE = 1.5  # the largest class over the smallest, from which "auto" weights them
-_AMPERE = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,16 +69,6 @@ class Recipe:
         return [stage for stage in (self.head_first, self.main, self.refit) if stage]
 
 
-def compute_dtype(precision: str) -> str:
-    """bfloat16 where the hardware has it, which on NVIDIA cards is from Ampere on."""
-    if precision != "auto":
-        return precision
-    device = jax.local_devices()[0]
-    generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
-    native = device.platform == "tpu" or (generation.isdigit() and int(generation) >= _AMPERE)
-    return "bfloat16" if native else "float32"
-
-
 def _painting(settings: Settings, task: Task) -> tuple[str, str] | None:
     """Among several diseases, a painted opacity would belong to none in particular."""
     classes = task.classes
@@ -106,14 +95,16 @@ def _head_first(main: Stage) -> Stage:
         learning_rate=main.schedule.head_learning_rate,
         weight_decay=main.schedule.head_weight_decay,
         schedule="cosine",
+        precision="float32",
     )
     return Stage(True, main.parts, schedule, AugmentSettings(copies=main.augment.copies))
 
 
 def recipe_for(settings: Settings, task: Task, *, frozen: bool) -> Recipe:
-    schedule = dataclasses.replace(
-        settings.train, precision=compute_dtype(settings.train.precision)
-    )
+    precision = step_precision(settings.train.precision)
+    if frozen and not settings.augment.changes_images:
+        precision = "float32"  # rounding would save a head nothing
+    schedule = dataclasses.replace(settings.train, precision=precision)
     if not task.exclusive or (settings.follows_paper and schedule.class_weights == "auto"):
         schedule = dataclasses.replace(schedule, class_weights="none")
     rank = settings.model.adapter_rank

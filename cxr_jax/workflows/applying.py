@@ -65,7 +65,8 @@ class StoredModel:
         model = spec.build(freeze_backbone=self.description.get("frozen_backbone", False))
         if not getattr(model, "freeze_backbone", False):  # a user's whole model has no backbone
             return None
-        return FeatureExtractor(model, spec.preprocessing, self.predictor.variables).table(data)
+        variables = self.predictor.variables
+        return FeatureExtractor(model, spec.preprocessing, variables, spec.precision).table(data)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -59,6 +59,7 @@ def metrics_of(
         "temperature": predictor.calibration.temperature,
         "probes": audit.content["probes"],
         "model": predictor.spec.name,
+        "precision": predictor.precision,
         "focus": predictor.spec.preprocessing.focus,
     }
 

@@ -21,6 +21,7 @@ from cxr_jax.runs.record import RunRecord
 from cxr_jax.settings import Settings
 from cxr_jax.tasks import Task, task_for
 from cxr_jax.tasks.decision import wanted_decision
+from cxr_jax.training import hosts
 from cxr_jax.training.copies import with_copies
 from cxr_jax.training.stages import Recipe, recipe_for
 from cxr_jax.workflows.ancestry import Ancestor
@@ -70,9 +71,10 @@ def _versions() -> dict[str, str]:
 
 def as_run_here(record: RunRecord, settings: Settings) -> RunRecord:
     """The record with this command, machine and software, which may not be those that began it."""
+    main = recipe_of(settings, record.model).main
     return dataclasses.replace(
         record,
-        precision=recipe_of(settings, record.model).main.schedule.precision,
+        precision=record.model.precision if main.on_features else main.schedule.precision,
         devices=f"{jax.device_count()} × {jax.local_devices()[0].device_kind}",
         versions=_versions(),
         command=command_for(settings),
@@ -89,6 +91,8 @@ def begin(settings: Settings, fold: Fold | None = None) -> tuple[Dataset, Split,
     task = task_for(whole.labels, whole.findings)
     task.check_decision(wanted_decision(settings.report))
     spec = ModelSpec.of(settings, task, preprocessing)
+    # Hosts share their features, and their processors may differ.
+    spec = dataclasses.replace(spec, precision=hosts.json_from_first(spec.precision))
     if ancestor:
         spec = ancestor.shape(spec)
     problems = find_problems(whole, "train on all of each picture with --config.data.focus=whole")

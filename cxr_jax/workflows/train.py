@@ -13,6 +13,7 @@ from cxr_jax.data.sources import canonical
 from cxr_jax.data.subgroups import band_starts
 from cxr_jax.errors import UserError
 from cxr_jax.files import Json, PathLike, absolute
+from cxr_jax.models.precision import check_precision
 from cxr_jax.models.pretrained.dinov2_folder import is_repository
 from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM
 from cxr_jax.models.pretrained.initial import takes_checkpoints
@@ -58,7 +59,9 @@ def resolve_config(config: Config) -> Settings:
             RunFolder(weights).path
         )  # a cross-validation's is its final model
     # A slip in these should not wait for the images to be decoded.
-    create_model(given.model.name, 2, head=given.model.head)
+    model = create_model(given.model.name, 2, head=given.model.head)
+    if given.train.precision != "auto":
+        check_precision(given.train.precision, model)
     band_starts(given.report.age_bands)
     return suited_to_labels(make_settings(given, paths))
 

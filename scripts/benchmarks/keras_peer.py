@@ -1,7 +1,6 @@
 """Attention-VGG16 in Keras on TensorFlow, with a cached tf.data pipeline."""
 
 import itertools
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -11,7 +10,10 @@ from keras import layers
 from scripts.benchmarks.worker import CLASSES, Task, Work, random_images, serve
 
 
-def build(size: int) -> keras.Model:
+def build(task: Task) -> keras.Model:
+    if task.precision == "bfloat16":
+        keras.config.set_dtype_policy("mixed_bfloat16")
+    size = task.size
     x = images = keras.Input((size, size, 3))
     for width, depth in ((64, 2), (128, 2), (256, 3), (512, 3)):
         for _ in range(depth):
@@ -25,8 +27,8 @@ def build(size: int) -> keras.Model:
     return keras.Model(images, layers.Dense(CLASSES)(layers.Dense(256, activation="relu")(x)))
 
 
-def _compiled(size: int) -> keras.Model:
-    model = build(size)
+def _compiled(task: Task) -> keras.Model:
+    model = build(task)
     model.compile(
         keras.optimizers.Adam(1e-4),
         keras.losses.SparseCategoricalCrossentropy(from_logits=True),
@@ -40,7 +42,7 @@ def _colour(grey: np.ndarray) -> np.ndarray:
 
 
 def epoch(task: Task) -> Work:
-    model, arrays = _compiled(task.size), np.load(f"{task.folder}/arrays.npz")
+    model, arrays = _compiled(task), np.load(f"{task.files}/arrays.npz")
     augment = keras.Sequential(
         [
             layers.RandomRotation(50 / 360, "nearest"),
@@ -64,9 +66,9 @@ def epoch(task: Task) -> Work:
     )
     validation = validation.batch(task.batch).map(lambda x, y: (tf.repeat(x, 3, -1), y)).prefetch(2)
     callbacks = [
-        keras.callbacks.ModelCheckpoint(f"{task.folder}/last.keras"),
+        keras.callbacks.ModelCheckpoint(f"{task.files}/last.keras"),
         keras.callbacks.ModelCheckpoint(
-            f"{task.folder}/best.weights.h5", save_best_only=True, save_weights_only=True
+            f"{task.files}/best.weights.h5", save_best_only=True, save_weights_only=True
         ),
     ]
     epochs = itertools.count()
@@ -86,32 +88,11 @@ def epoch(task: Task) -> Work:
     return work
 
 
-def step(task: Task) -> Work:
-    model, images, labels = (
-        _compiled(task.size),
-        _colour(random_images(task)),
-        np.arange(task.batch) % CLASSES,
-    )
-
-    def work() -> int:
-        model.train_on_batch(images, labels)
-        return task.batch
-
-    return work
-
-
 def infer(task: Task) -> Work:
-    model, images = build(task.size), _colour(random_images(task))
+    model, images = build(task), _colour(random_images(task))
     forward = tf.function(lambda x: model(x, training=False))
     return lambda: len(forward(images).numpy())
 
 
-def decode(task: Task) -> Work:
-    paths = Path(task.folder, "large.txt").read_text().splitlines()
-    return lambda: len(
-        np.stack([keras.utils.load_img(path, target_size=(task.size, task.size)) for path in paths])
-    )
-
-
 if __name__ == "__main__":
-    serve({"epoch": epoch, "step": step, "infer": infer, "decode": decode})
+    serve({"epoch": epoch, "infer": infer})

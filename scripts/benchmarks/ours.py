@@ -1,9 +1,8 @@
 """cxr-jax as a contender, through the same code that its commands use."""
 
 import contextlib
+import dataclasses
 import os
-from pathlib import Path
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -11,7 +10,7 @@ import numpy as np
 from flax.traverse_util import unflatten_dict
 
 import cxr_jax
-from cxr_jax import ops, recipes
+from cxr_jax import recipes
 from cxr_jax.config import make_settings
 from cxr_jax.data.decode import grey_pixels
 from cxr_jax.inference.predictor import Predictor
@@ -28,7 +27,6 @@ from cxr_jax.training.adapters import with_adapters
 from cxr_jax.training.fit import Fit
 from cxr_jax.training.optimisers import make_optimiser, make_schedule
 from cxr_jax.training.recorder import Recorder
-from cxr_jax.training.stages import compute_dtype
 from cxr_jax.training.step import Batch, Steps, replicate, to_host
 from cxr_jax.workflows.starting import begin, recipe_of
 from scripts.benchmarks.worker import (
@@ -38,13 +36,18 @@ from scripts.benchmarks.worker import (
     STEPS_IN_A_GPU_CALL,
     Task,
     Work,
+    listed_files,
     random_images,
     serve,
 )
 
 
 def _settings(task: Task, source: str = "") -> Settings:
-    sizes = {"data.image_size": task.size, "train.batch_size": task.batch}
+    sizes = {
+        "data.image_size": task.size,
+        "train.batch_size": task.batch,
+        "train.precision": task.precision,
+    }
     if task.model == LUNG_MODEL:
         return make_settings(recipes.finetune(), sizes, {"model.adapter_rank": ADAPTER_RANK})
     return make_settings(recipes.paper1(task.model, source), sizes)
@@ -73,12 +76,12 @@ def _variables(task: Task) -> Variables:
 
 def epoch(task: Task) -> Work:
     """Training, validation and a whole checkpoint."""
-    settings = _settings(task, f"{task.folder}/manifest.csv")
+    settings = _settings(task, f"{task.files}/manifest.csv")
     data, split, record = begin(settings)
     recipe, variables = recipe_of(settings, record.model), _variables(task)
     trainer = Fit(data, split, record.model, recipe, variables).trainer()
     state = replicate(trainer.steps.initial_state(variables))
-    run = RunFolder(f"{task.folder}/run-{os.getpid()}")
+    run = RunFolder(f"{task.files}/run-{os.getpid()}")
     run.write_record(record)
 
     def work() -> int:
@@ -116,33 +119,29 @@ def step(task: Task) -> Work:
 
     def work() -> int:
         nonlocal state
-        with ops.plain_ops() if task.variant == "plain" else contextlib.nullcontext():
-            state = jax.block_until_ready(steps.train(state, batches, np.int32(count), np.int32(0)))
+        state = jax.block_until_ready(steps.train(state, batches, np.int32(count), np.int32(0)))
         return count * task.batch
 
     return work
 
 
 def infer(task: Task) -> Work:
-    spec = _spec(task)
-    predictor = Predictor(spec, _variables(task), dtype=compute_dtype("auto"))
-    images = random_images(task)
-    if task.variant != "plain":
-        return lambda: len(predictor.predict(list(images)))
+    predictor = Predictor(_spec(task), _variables(task), dtype=task.precision)
+    views = random_images(task)
+    return lambda: len(list(predictor.outputs(views)))
 
-    @jax.jit
-    def plain(variables: Variables, views: jax.Array) -> Any:
-        return predictor.model.apply(variables, spec.preprocessing.model_input(views), train=False)
 
-    def work() -> int:
-        with ops.plain_ops():
-            return len(np.asarray(plain(predictor.variables, images)))
-
-    return work
+def files(task: Task) -> Work:
+    """All that `quick` does: decoding, finding the lungs, the backbone and the head."""
+    task = dataclasses.replace(task, model=LUNG_MODEL)
+    spec = dataclasses.replace(_spec(task), preprocessing=Preprocessing(task.size, focus="lungs"))
+    predictor = Predictor(spec, _variables(task), dtype=task.precision)
+    predictor.anyway = True
+    return lambda: len(predictor.predict(listed_files(task)))
 
 
 def decode(task: Task) -> Work:
-    paths = Path(task.folder, "large.txt").read_text().splitlines()
+    paths = listed_files(task)
     preprocessing = Preprocessing(task.size)
 
     def view(path: str) -> np.ndarray:
@@ -153,4 +152,4 @@ def decode(task: Task) -> Work:
 
 if __name__ == "__main__":
     cxr_jax.tune_process()
-    serve({"epoch": epoch, "step": step, "infer": infer, "decode": decode})
+    serve({"epoch": epoch, "step": step, "infer": infer, "files": files, "decode": decode})

@@ -1,95 +1,69 @@
-"""Timing contenders in turn, each in its own process, and printing the result."""
+"""Timing contenders in turn, each in its own process."""
 
 import dataclasses
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from scripts.benchmarks.contenders import Contender
 from scripts.benchmarks.worker import Task
 
-OURS = "Ours"
-
-type Samples = dict[str, list[float]]
+type Samples = dict[Contender, list[float]]
 
 
-class Contender(NamedTuple):
-    python: str
-    module: str
-    variant: str = ""
+class Race(NamedTuple):
+    rates: Samples  # images a second, in each round
+    memory: Samples  # the process's peak, in GB
 
 
-def race(task: Task, contenders: Mapping[str, Contender], rounds: int) -> tuple[Samples, Samples]:
-    """Images a second in each round, and each process's peak memory in GB. Only one runs at a time."""
-    workers = {}
-    for name, contender in contenders.items():
-        settings = json.dumps(
-            dataclasses.asdict(dataclasses.replace(task, variant=contender.variant))
-        )
-        command = [contender.python, "-m", f"scripts.benchmarks.{contender.module}", settings]
-        workers[name] = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
-        )
-    for name, worker in workers.items():  # they warm up together, untimed
-        _reply(name, worker)
-    rates: Samples = {name: [] for name in workers}
+def peak_memory(process: subprocess.Popen) -> float:
+    """Waits for a process that must succeed, and gives its peak in GB."""
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{process.args!r} failed.")
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def _start(task: Task, contender: Contender) -> subprocess.Popen:
+    own = dataclasses.replace(task, precision=contender.precision, compiled=contender.compiled)
+    command = [contender.python, "-m", contender.module, json.dumps(dataclasses.asdict(own))]
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
+    )
+
+
+def _reply(contender: Contender, worker: subprocess.Popen) -> str:
+    assert worker.stdout
+    return worker.stdout.readline() or sys.exit(f"{contender} failed; its error is above.")
+
+
+def race(task: Task, contenders: Sequence[Contender], rounds: int) -> Race:
+    """All warm up together, untimed. After that, only one runs at a time."""
+    workers = {contender: _start(task, contender) for contender in contenders}
+    for contender, worker in workers.items():
+        _reply(contender, worker)
+    rates: Samples = {contender: [] for contender in workers}
     for _ in range(rounds):
-        for name, worker in workers.items():
+        for contender, worker in workers.items():
             print(file=worker.stdin)
-            rates[name].append(float(_reply(name, worker)))
+            rates[contender].append(float(_reply(contender, worker)))
     memory = {}
-    for name, worker in workers.items():
+    for contender, worker in workers.items():
         assert worker.stdin
         worker.stdin.close()
-        memory[name] = [
-            os.wait4(worker.pid, 0)[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-        ]
-    return rates, memory
+        memory[contender] = [peak_memory(worker)]
+    return Race(rates, memory)
 
 
-def _reply(name: str, worker: subprocess.Popen) -> str:
-    assert worker.stdout
-    return worker.stdout.readline() or sys.exit(f"{name} failed; its error is above.")
-
-
-def seconds_of(jobs: Mapping[str, Callable[[], object]], rounds: int) -> Samples:
-    """Each job once to warm its caches, and then in turn."""
-    samples: Samples = {name: [] for name in jobs}
-    for _ in range(1 + rounds):
-        for name, job in jobs.items():
+def seconds_of(jobs: Mapping[Contender, Callable[[], object]], rounds: int) -> Samples:
+    samples: Samples = {contender: [] for contender in jobs}
+    for _ in range(rounds):
+        for contender, job in jobs.items():
             start = time.perf_counter()
             job()
-            samples[name].append(time.perf_counter() - start)
-    return {name: values[1:] for name, values in samples.items()}
-
-
-class Scoreboard:
-    """A Markdown table, printed a row at a time. Ratios are to the best peer; above 1 we are ahead."""
-
-    def __init__(self, title: str, others: Sequence[str], peers: Sequence[str]) -> None:
-        self._columns, self._peers = [OURS, *others, *peers], peers
-        print(
-            f"\n| {' | '.join([title, *self._columns, 'Ratio'])} |\n|{' --- |' * (len(self._columns) + 2)}",
-            flush=True,
-        )
-
-    def add(self, title: str, samples: Samples, lower_is_better: bool = False) -> None:
-        medians = {name: statistics.median(values) for name, values in samples.items()}
-
-        def cell(name: str) -> str:
-            values = samples.get(name, [])
-            spread = (
-                f" ±{(max(values) - min(values)) / 2 / medians[name]:.0%}"
-                if len(values) > 1
-                else ""
-            )
-            return f"{medians[name]:.3g}{spread}" if values else "–"
-
-        scores = {name: 1 / value if lower_is_better else value for name, value in medians.items()}
-        best = max((scores[name] for name in self._peers if name in scores), default=None)
-        ratio = f"{scores[OURS] / best:.2f}" if best else "–"
-        print(f"| {' | '.join([title, *map(cell, self._columns), ratio])} |", flush=True)
+            samples[contender].append(time.perf_counter() - start)
+    return samples

@@ -7,7 +7,7 @@ from torch.nn.functional import avg_pool2d
 
 from scripts.benchmarks.worker import ADAPTER_RANK, CLASSES
 
-_PATCH, _WIDTH, _KEPT_SHARE, _PEAK_PATCHES = 14, 384, 0.625, 4
+_PATCH, _WIDTH, _KEPT_SHARE, PEAK_PATCHES = 14, 384, 0.625, 4
 _READ_BLOCKS = (4, 6, 8, 12)
 
 
@@ -35,7 +35,7 @@ class LungModel(nn.Module):
             if isinstance(layer, nn.Linear):
                 self.trunk.blocks.set_submodule(name, _Adapted(layer))
 
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
+    def levels(self, images: torch.Tensor) -> list[torch.Tensor]:
         shares = avg_pool2d((images[:, :1] > 0).float(), _PATCH).flatten(1)
         places = shares.topk(round(_KEPT_SHARE * shares.shape[1])).indices
         tokens = self.trunk._pos_embed(self.trunk.patch_embed(images))
@@ -46,8 +46,12 @@ class LungModel(nn.Module):
             tokens = block(tokens)
             if number in _READ_BLOCKS:
                 levels.append(self.trunk.norm(tokens[:, 1:]))
+        return levels
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        levels = self.levels(images)
         peaks = [
-            reading(level).topk(_PEAK_PATCHES, 1).values.mean(1)
+            reading(level).topk(PEAK_PATCHES, 1).values.mean(1)
             for reading, level in zip(self.readings, levels, strict=False)
         ]
         return torch.stack([*peaks, self.readings[-1](levels[-1].mean(1))]).mean(0)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import timm
 import torch
 from torch import nn
 from torch.nn.functional import adaptive_avg_pool2d
@@ -120,6 +121,8 @@ def _head(name: str) -> list[nn.Module]:
 def build(name: str, size: int) -> nn.Module:
     if name == LUNG_MODEL:
         return LungModel(size)
+    if name == "dinov2_small":
+        return timm.create_model("vit_small_patch14_dinov2", img_size=size, num_classes=CLASSES)
     if name in PYRAMID_SIZES:
         layers: list[nn.Module] = [Pyramid(wide=name == "pyramid_wide")]
     elif name in _VGG_DEPTHS:

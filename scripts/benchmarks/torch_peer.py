@@ -1,4 +1,4 @@
-"""PyTorch with channels last and fused Adam, eager or compiled, and with autocast on a GPU."""
+"""PyTorch with channels last and fused Adam, eager or compiled, in float32 or under autocast."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from scripts.benchmarks.worker import CLASSES, STEPS_IN_A_GPU_CALL, Task, Work, 
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if ON_GPU else "cpu"
+_CPU_BATCH = 8  # in inference; larger ones leave the cache
 torch.backends.cudnn.benchmark = True
 
 
@@ -22,15 +23,14 @@ class Learner:
         if isinstance(model, LungModel) and task.kind == "step":
             model.add_adapters()
         self.model = model.to(DEVICE, memory_format=torch.channels_last)
-        self._forward: Callable = (
-            torch.compile(self.model) if task.variant == "compiled" else self.model
-        )
+        self._forward: Callable = torch.compile(self.model) if task.compiled else self.model
+        self._rounds = task.precision == "bfloat16"
         self.optimiser = torch.optim.Adam(
             [p for p in self.model.parameters() if p.requires_grad], 1e-4, fused=True
         )
 
     def logits(self, grey: torch.Tensor) -> torch.Tensor:
-        with torch.autocast(DEVICE, torch.bfloat16, enabled=ON_GPU):
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=self._rounds):
             return self._forward(
                 grey.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
             )
@@ -60,7 +60,7 @@ def _augment(grey: torch.Tensor) -> torch.Tensor:
 
 
 def epoch(task: Task) -> Work:
-    learner, arrays = Learner(task), np.load(f"{task.folder}/arrays.npz")
+    learner, arrays = Learner(task), np.load(f"{task.files}/arrays.npz")
     train, validation = _tensor(arrays["train"]), _tensor(arrays["validation"])
     labels, answers = (
         torch.from_numpy(arrays[f"{part}_labels"]).to(DEVICE) for part in ("train", "validation")
@@ -76,11 +76,11 @@ def epoch(task: Task) -> Work:
         with torch.no_grad():
             guesses = torch.cat([learner.logits(x).argmax(1) for x in validation.split(task.batch)])
         torch.save(
-            [learner.model.state_dict(), learner.optimiser.state_dict()], f"{task.folder}/last.pt"
+            [learner.model.state_dict(), learner.optimiser.state_dict()], f"{task.files}/last.pt"
         )
         if (accuracy := (guesses == answers).float().mean().item()) > best:
             best = accuracy
-            torch.save(learner.model.state_dict(), f"{task.folder}/best.pt")
+            torch.save(learner.model.state_dict(), f"{task.files}/best.pt")
         return len(train)
 
     return work
@@ -106,10 +106,11 @@ def infer(task: Task) -> Work:
 
     @torch.inference_mode()
     def work() -> int:
-        return len(learner.logits(_tensor(images)).softmax(1).cpu())
+        batches = _tensor(images).split(len(images) if ON_GPU else _CPU_BATCH)
+        return len(torch.cat([learner.logits(batch).softmax(1) for batch in batches]).cpu())
 
     return work
 
 
 if __name__ == "__main__":
-    serve({"epoch": epoch, "step": step, "infer": infer})
+    serve({"epoch": epoch, "step": step, "infer": infer, "files": infer})

@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -14,18 +15,20 @@ from cxr_jax.process import keep_freed_memory
 CLASSES = 3
 PYRAMID_SIZES = {"pyramid_resnet": 256, "pyramid_wide": 320}
 LUNG_MODEL, LUNG_SIZE, ADAPTER_RANK = "lung_dinov2_small", 308, 8  # as in `best` and `finetune`
+QUICK_SIZE = 224
 STEPS_IN_A_GPU_CALL = 16
 _AT_LEAST_SECONDS = 0.7
 
 
 @dataclasses.dataclass(frozen=True)
 class Task:
-    kind: str  # "epoch", "step", "infer" or "decode"
+    kind: str  # "epoch", "step", "infer", "files" or "decode"
     model: str = "attn_vgg16"
     size: int = 150
     batch: int = 12
-    folder: str = ""  # the driver's images
-    variant: str = ""
+    files: str = ""  # the folder of an epoch's images, or a file that lists images
+    precision: str = "float32"
+    compiled: bool = False
 
 
 Work = Callable[[], int]  # does the work once, waits for it, and returns its number of images
@@ -33,6 +36,10 @@ Work = Callable[[], int]  # does the work once, waits for it, and returns its nu
 
 def random_images(task: Task) -> np.ndarray:
     return np.random.default_rng(0).integers(0, 256, (task.batch, task.size, task.size), np.uint8)
+
+
+def listed_files(task: Task) -> list[str]:
+    return Path(task.files).read_text().splitlines()
 
 
 def serve(setups: Mapping[str, Callable[[Task], Work]]) -> None:

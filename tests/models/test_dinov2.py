@@ -14,6 +14,7 @@ from cxr_jax.models.backbones.dinov2 import (
     UNUSED_TENSORS,
     DINOv2,
 )
+from cxr_jax.models.precision import in_precision
 from cxr_jax.models.pretrained.dinov2_folder import DINOv2Folder
 from cxr_jax.models.pretrained.fetching import load_weights
 from cxr_jax.models.pretrained.initial import load_pretrained
@@ -71,11 +72,12 @@ def test_pinned_weights_match_transformers(real_data, name):
     assert_close(np.array(ours), np.array(theirs))
 
 
-def test_bfloat16_products_stay_close_and_give_float32(variables):
+@pytest.mark.parametrize(("precision", "error"), [("bfloat16", 0.02), ("int8", 0.05)])
+def test_rounded_products_stay_close_and_give_float32(variables, precision, error):
     exact = features(variables, SHAPES["native"])
-    rounded = features(variables, SHAPES["native"], product_dtype="bfloat16")
+    rounded = features(in_precision(variables, precision), SHAPES["native"])
     assert rounded.dtype == np.float32
-    assert 0 < np.abs(rounded - exact).max() < 0.02
+    assert 0 < np.abs(rounded - exact).max() < error
 
 
 @pytest.mark.parametrize(("make", "count"), [(DINOV2_SMALL, 22_056_192), (DINOV2_BASE, 86_579_712)])

@@ -69,8 +69,11 @@ def test_a_broken_run_ends_with_the_same_refit(manifest, frozen_run, tmp_path, e
 
 def test_two_hosts_with_two_devices_each_refit_the_same_head(packed, tmp_path):
     config = frozen_config(packed, **{"train.batch_size": 7})
-    processes = launch_hosts([config, config], tmp_path / "run", JAX_NUM_CPU_DEVICES="2")
-    assert "4 × cpu" in finish_all(processes)[0]
+    environment = {"JAX_NUM_CPU_DEVICES": "2", "CXR_JAX_CACHE": str(tmp_path / "cache")}
+    messages = finish_all(launch_hosts([config, config], tmp_path / "run", **environment))
+    assert "4 × cpu" in messages[0]
+    half = len(open_source(str(packed), Preprocessing(24))) // 2
+    assert f"features of {half} images" in messages[0]
     cxr_jax.train(config, tmp_path / "alone")
     assert_close(final_trees(tmp_path / "run"), final_trees(tmp_path / "alone"), 2e-3)
 

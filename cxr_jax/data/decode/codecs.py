@@ -1,10 +1,11 @@
-"""A pydicom plugin that decodes JPEG, JPEG-LS and JPEG 2000 frames with imagecodecs.
+"""A pydicom plugin that decodes RLE, JPEG, JPEG-LS and JPEG 2000 frames with imagecodecs.
 
 Where only a LiteRT export is installed, Pillow stands in for it as far as it can.
 """
 
 import functools
 import io
+import itertools
 
 import numpy as np
 from PIL import Image
@@ -23,6 +24,7 @@ except ModuleNotFoundError:
 
 PLUGIN = "cxr-jax"
 SYNTAXES = (
+    *([uid.RLELossless] if imagecodecs else []),  # pydicom has its own, slower decoder
     uid.JPEGBaseline8Bit,
     uid.JPEGExtended12Bit,
     uid.JPEGLossless,
@@ -34,6 +36,7 @@ SYNTAXES = (
     uid.HTJ2KLosslessRPCL,
     uid.HTJ2K,
 )
+_RLE_HEADER_NUMBERS = 16
 _PILLOW_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEG2000Lossless, uid.JPEG2000)
 
 
@@ -75,6 +78,20 @@ def _decode_jpeg(frame: bytes, samples: int) -> np.ndarray:
     return imagecodecs.jpeg8_decode(frame, colorspace="RGB", outcolorspace="RGB")
 
 
+def _decode_rle(frame: bytes, runner: DecodeRunner) -> np.ndarray:
+    """PS3.5 annex G: a PackBits segment for each byte of each sample, the highest byte first."""
+    count, *starts = np.frombuffer(frame, "<u4", _RLE_HEADER_NUMBERS).tolist()
+    sample_bytes = runner.bits_allocated // 8
+    pixels = runner.rows * runner.columns
+    if count != runner.samples_per_pixel * sample_bytes:
+        raise ValueError("the wrong number of segments")
+    planes = np.empty((pixels, count), np.uint8)
+    for number, (start, end) in enumerate(itertools.pairwise([*starts[:count], len(frame)])):
+        segment = imagecodecs.packbits_decode(frame[start:end])
+        planes[:, number] = np.frombuffer(segment, np.uint8, pixels)  # a short one is an error
+    return planes.view(f">u{sample_bytes}").astype(f"<u{sample_bytes}")
+
+
 def _without_padding(frame: bytes) -> bytes:
     """A JPEG-LS or JPEG 2000 stream up to its closing marker.
 
@@ -88,7 +105,9 @@ def _without_padding(frame: bytes) -> bytes:
 
 def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
     """The stored values of one frame. pydicom restores their sign."""
-    if runner.transfer_syntax in uid.JPEGLSTransferSyntaxes:
+    if runner.transfer_syntax == uid.RLELossless:
+        values = _decode_rle(frame, runner)
+    elif runner.transfer_syntax in uid.JPEGLSTransferSyntaxes:
         values = imagecodecs.jpegls_decode(_without_padding(frame))
     elif runner.transfer_syntax in uid.JPEG2000TransferSyntaxes:
         values = _decode_jpeg2000(_without_padding(frame))

@@ -12,11 +12,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from cxr_jax import ops
 from cxr_jax.errors import UserError
 from cxr_jax.models.pretrained.weights import Weights
 
 UNUSED_TENSORS = ("embeddings.mask_token",)  # it serves only in pretraining
 
+_PROJECTION = "embeddings.patch_embeddings.projection"
 _CUBIC_SLOPE = -0.75  # PyTorch's; `jax.image.resize` has -0.5, which the weights do not expect
 
 
@@ -44,17 +46,15 @@ def _gelu(x: jax.Array) -> jax.Array:
     return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
 
 
-def _product_in(
-    dtype: str,
-    inputs: jax.Array,
-    kernel: jax.Array,
-    dimensions: jax.lax.DotDimensionNumbers,
-    precision: jax.lax.PrecisionLike = None,
-) -> jax.Array:
-    """A dense layer's product, with its factors rounded to `dtype` and its sums in float32."""
-    return jax.lax.dot_general(
-        inputs.astype(dtype), kernel.astype(dtype), dimensions, precision, jnp.float32
-    )
+class _Dense(nn.Dense):
+    """A dense layer on rows (R, C) that multiplies in the precision of its kernel."""
+
+    @nn.compact
+    def __call__(self, inputs: jax.Array) -> jax.Array:
+        if self.is_initializing():
+            return super().__call__(inputs)
+        own = self.variables["params"]
+        return ops.product(inputs, own["kernel"]) + own["bias"][None]
 
 
 def _attend(queries: jax.Array, keys: jax.Array, values: jax.Array, dtype: str) -> jax.Array:
@@ -100,7 +100,6 @@ class DINOv2(nn.Module):
     position_grid: int = 37  # the checkpoint's `image_size` over its `patch_size`
     mlp_ratio: int = 4
     epsilon: float = 1e-6
-    product_dtype: str = "float32"  # "bfloat16" is faster on processors that have such products
 
     @nn.compact
     def __call__(self, images: jax.Array, *, train: bool) -> jax.Array:
@@ -123,8 +122,7 @@ class DINOv2(nn.Module):
                 f"Images of {breadth}×{height} px do not divide into this model's patches. "
                 f"Set data.image_size to a multiple of {self.patch_size}."
             )
-        name = "embeddings.patch_embeddings.projection"
-        patches = _PatchProjection(self.width, self.patch_size, name=name)(images)
+        patches = _PatchProjection(self.width, self.patch_size, name=_PROJECTION)(images)
         class_position, patch_positions = self._positions(*patches.shape[1:3])
         initial = nn.initializers.normal(0.02)
         class_token = self.param("embeddings.cls_token", initial, (self.width, 1, 1)).T
@@ -146,21 +144,21 @@ class DINOv2(nn.Module):
         return self._norm("layernorm")
 
     @nn.nowrap
-    def _dtype(self) -> str:
-        """That of the products' factors. Weights that come in bfloat16 are multiplied in it."""
-        weight: jax.Array = self.get_variable("params", "embeddings.cls_token")
-        return "bfloat16" if weight.dtype == jnp.bfloat16 else self.product_dtype
+    def _attention_dtype(self) -> str:
+        """Beside bfloat16 kernels, an accelerator rounds these products too."""
+        kernel = self.variables["params"][_PROJECTION]["kernel"]
+        return "float32" if jax.default_backend() == "cpu" else kernel.dtype.name
 
     @nn.nowrap
     def _positions(self, rows: int, columns: int) -> tuple[jax.Array, jax.Array]:
         """The class token's position (1, 1, C), and the patches' resized to (1, rows, columns, C)."""
         side = self.position_grid
         shape = (self.width, 1 + side * side, 1)
-        stored = self.param("embeddings.position_embeddings", nn.initializers.normal(0.02), shape).T
-        grid = stored[:, 1:].reshape(1, side, side, self.width)
-        grid = jnp.einsum("hy,nyxc->nhxc", _bicubic_matrix(side, rows), grid)
-        grid = jnp.einsum("wx,nhxc->nhwc", _bicubic_matrix(side, columns), grid)
-        return stored[:, :1], grid
+        stored = self.param("embeddings.position_embeddings", nn.initializers.normal(0.02), shape)
+        # Resized with the channels first, as turning the stored array would take longer.
+        grid = stored[:, 1:].reshape(self.width, side, side) @ _bicubic_matrix(side, columns).T
+        grid = jnp.einsum("hy,cyw->hwc", _bicubic_matrix(side, rows), grid)
+        return stored[:, :1].T, grid[None]
 
     @nn.nowrap
     def _attention(self, tokens: jax.Array, name: str) -> jax.Array:
@@ -168,7 +166,8 @@ class DINOv2(nn.Module):
             projected = self._dense(tokens, f"{name}.attention.{role}", self.width)
             return projected.reshape(*tokens.shape[:2], self.heads, -1)
 
-        attended = _attend(project("query"), project("key"), project("value"), self._dtype())
+        dtype = self._attention_dtype()
+        attended = _attend(project("query"), project("key"), project("value"), dtype)
         return self._dense(attended.reshape(tokens.shape), f"{name}.output.dense", self.width)
 
     @nn.nowrap
@@ -178,9 +177,8 @@ class DINOv2(nn.Module):
 
     @nn.nowrap
     def _dense(self, tokens: jax.Array, name: str, features: int) -> jax.Array:
-        product = functools.partial(_product_in, self._dtype())
         rows = tokens.reshape(-1, tokens.shape[-1])
-        outputs = nn.Dense(features, dot_general=product, name=name)(rows)
+        outputs = _Dense(features, name=name)(rows)
         return outputs.reshape(*tokens.shape[:2], features)
 
     @nn.nowrap

@@ -50,6 +50,21 @@ def test_every_transfer_syntax(tmp_path, syntax):
     )
 
 
+@pytest.mark.parametrize(
+    ("values", "bits", "photometric"),
+    [
+        (PICTURE, 8, "MONOCHROME2"),
+        (scaled(12).astype(np.int16) - 2048, 12, "MONOCHROME2"),
+        (np.stack([PICTURE, PICTURE // 2, 255 - PICTURE], -1), 8, "RGB"),
+    ],
+)
+def test_rle_holds_the_values_of_the_uncompressed_file(tmp_path, values, bits, photometric):
+    dataset = dicom(values, bits, photometric)
+    expected = read_image(save(dataset, tmp_path / "raw"))
+    dataset.compress(uid.RLELossless)
+    np.testing.assert_array_equal(read_image(save(dataset, tmp_path / "rle")), expected)
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("syntax", SYNTAXES)
 def test_truncation_in_every_syntax(tmp_path, syntax):

@@ -1,0 +1,47 @@
+"""A run's precision: chosen once, stored, and used by everything that scores with it."""
+
+import numpy as np
+import pytest
+
+import cxr_jax
+from cxr_jax import UserError
+from cxr_jax.files import read_csv, read_json
+from cxr_jax.models import precision
+from tests.helpers import probabilities
+from tests.workflows.test_lung_path import config_for, study  # noqa: F401
+
+
+@pytest.mark.parametrize("setting", ["bfloat16", "int8"])
+def test_a_run_scores_as_it_was_trained_wherever_it_goes(study, tmp_path, setting):  # noqa: F811
+    result = cxr_jax.train(config_for(study, **{"train.precision": setting}), tmp_path / "run")
+    assert result.metrics["precision"] == setting
+    assert read_json(result.workdir / "run.json")["precision"] == setting
+    assert f"scored images in {setting}" in (result.workdir / "report.html").read_text()
+
+    rows = read_csv(result.workdir / "predictions.csv")
+    paths, saved = [row["path"] for row in rows], probabilities(rows)
+    cxr_jax.export(result.workdir, tmp_path / "export")
+    predictor = cxr_jax.restore(tmp_path / "export")
+    np.testing.assert_allclose(predictor.predict(paths), saved, atol=1e-4)
+    np.testing.assert_allclose(predictor.predict(paths[3]), saved[3:4], atol=1e-4)
+    exact = cxr_jax.restore(tmp_path / "export", dtype="float32").predict(paths)
+    assert 1e-4 < np.abs(exact - saved).max() < 0.1
+
+
+@pytest.mark.parametrize(("native", "expected"), [(True, "bfloat16"), (False, "float32")])
+def test_auto_rounds_only_a_transformer_and_only_where_that_is_faster(
+    monkeypatch, native, expected
+):
+    monkeypatch.setattr(precision, "has_bfloat16", lambda: native)
+    transformer, vgg = (cxr_jax.create_model(name, 2) for name in ("lung_dinov2_small", "vgg16"))
+    assert precision.scoring_precision("auto", transformer) == expected
+    assert precision.scoring_precision("float32", transformer) == "float32"
+    assert precision.scoring_precision("auto", vgg) == "float32"
+
+
+def test_a_precision_that_the_model_lacks_is_refused(manifest, tmp_path):
+    config = {"data.source": manifest, "model.name": "tiny", "train.precision": "int8"}
+    with pytest.raises(UserError, match="Only the DINOv2 models run in int8"):
+        cxr_jax.train(config, tmp_path / "run")
+    with pytest.raises(UserError, match="one of float32, bfloat16, int8"):
+        precision.check_precision("half", cxr_jax.create_model("tiny", 2))
