@@ -83,7 +83,7 @@ def make_settings(*layers: Layer | Settings) -> Settings:
 
 
 def make_config(*layers: Layer) -> ConfigDict:
-    """As `make_settings`, in the form that config files return and users can edit."""
+    """A config from the defaults and these layers. Each is a config or a mapping, and later ones win."""
     return ConfigDict(dataclasses.asdict(make_settings(*layers))).lock()
 
 

@@ -24,6 +24,7 @@ SHARE_OR_NONE = Range("at least 0 and under 1", lambda value: 0 <= value < 1)
 SHARE_OR_ALL = Range("above 0 and at most 1", lambda value: 0 < value <= 1)
 
 PRECISIONS = ("float32", "bfloat16", "int8")
+FASTEST = "fastest"  # of those, for predicting on the device at hand
 
 
 def key[T](default: T, meaning: str, allowed: Range | tuple[str, ...] | None = None) -> T:
@@ -192,7 +193,7 @@ class TrainSettings:
     head_weight_decay: float = key(5e-5, "The weight decay in those epochs.", NOT_NEGATIVE)
     precision: str = key(
         "auto",
-        "[What the backbone multiplies in](hardware.md#precision). `auto` goes by the device.",
+        "[What the backbone multiplies in](hardware.md#precision). `auto` rounds only the training steps of a GPU.",
         ("auto", *PRECISIONS),
     )
     steps_per_dispatch: int = key(0, "0 means 1 on a CPU and 16 elsewhere.", NOT_NEGATIVE)

@@ -1,6 +1,6 @@
 """Writes ImageNet weights in Flax's layout to weights/, for hosts without a network.
 
-Pinned weights come from Hugging Face. The others come through timm or torchvision, and need the
+Most come from Hugging Face. Xception, GoogLeNet and SqueezeNet come through timm or torchvision, and need the
 `torch` extra.
 """
 

@@ -1,7 +1,8 @@
 import re
 import tomllib
 
-from scripts import document_keys
+from cxr_jax.models.registry import CATALOG
+from scripts import document_keys, document_reference
 from scripts.results.page import PAGE, rendered
 from scripts.results.records import FILES
 from scripts.results.rows import ROWS
@@ -15,6 +16,17 @@ def test_the_results_page_shows_the_stored_figures():
 
 def test_the_configs_page_shows_every_key_as_it_is_defined():
     assert document_keys.rendered() == document_keys.PAGE.read_text("utf-8")
+
+
+def test_the_reference_shows_every_command_and_name_as_it_is_defined():
+    assert document_reference.rendered() == document_reference.PAGE.read_text("utf-8")
+
+
+def test_the_credits_give_the_origin_and_the_licence_of_all_weights():
+    lines = (ROOT / "docs" / "credits.md").read_text("utf-8").splitlines()
+    for weights in CATALOG.values():
+        (line,) = (line for line in lines if f"`{weights.origin}`" in line)
+        assert weights.licence in line
 
 
 def test_the_architecture_page_shows_the_import_contract():

@@ -44,7 +44,7 @@ _COMMANDS = (
 )
 
 
-def _parser() -> argparse.ArgumentParser:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="cxr-jax",
         description="Classify chest X-rays. For research only; not a medical device.",
@@ -63,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _run(argv: Sequence[str]) -> int | None:
     rest, overrides = split_overrides(argv)
-    arguments = _parser().parse_args(rest)
+    arguments = make_parser().parse_args(rest)
     if overrides and "overrides" not in arguments:
         raise UserError(
             f"This command takes no config keys, such as --config.{next(iter(overrides))}."

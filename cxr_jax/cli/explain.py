@@ -8,7 +8,7 @@ from cxr_jax.cli import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_run(parser)
     options.add_paths(parser)
-    parser.add_argument("--out", required=True, metavar="DIR")
+    parser.add_argument("--out", required=True, metavar="DIR", help="for the pictures")
     parser.add_argument(
         "--label", help="the class or finding to explain; default: each that is predicted"
     )

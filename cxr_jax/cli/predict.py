@@ -3,7 +3,7 @@
 import argparse
 
 from cxr_jax.cli import options
-from cxr_jax.settings import PRECISIONS
+from cxr_jax.settings import FASTEST, PRECISIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_threshold(parser)
     options.add_anyway(parser)
     parser.add_argument(
-        "--precision", choices=PRECISIONS, help="default: that of the run's own results"
+        "--precision", choices=(*PRECISIONS, FASTEST), help="default: that of the run's own results"
     )
 
 

@@ -7,7 +7,9 @@ from cxr_jax.cli import options
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help=options.SOURCE_HELP)
-    parser.add_argument("--out", required=True, metavar="FILE")
+    parser.add_argument(
+        "--out", required=True, metavar="FILE", help="the file to write, such as d1.cxr"
+    )
     parser.add_argument(
         "--config", help="store what this config's model sees, such as best's crops"
     )

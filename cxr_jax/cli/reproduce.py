@@ -26,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--marks", metavar="MANIFEST", help="images with a lesion_mask column, for paper2-figure8"
     )
-    parser.add_argument("--estimate", action="store_true", help="print the cost and stop")
+    parser.add_argument(
+        "--estimate", action="store_true", help="time a few steps, and say how long it will take"
+    )
     options.accept_overrides(parser, "train.epochs=1, for a short budget")
 
 

@@ -7,7 +7,7 @@ from cxr_jax.cli import options
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
-    parser.add_argument("--out", required=True, metavar="DIR")
+    parser.add_argument("--out", required=True, metavar="DIR", help="for the masks")
     options.add_anyway(parser)
 
 

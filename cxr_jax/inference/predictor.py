@@ -18,11 +18,12 @@ from cxr_jax.inference.batches import compiled, images_at_once, in_batches, on_e
 from cxr_jax.inference.explanation import Explanation, leading
 from cxr_jax.models.activations import apply_with_activations, heat_maps, maps_by_place, require
 from cxr_jax.models.network import Variables
-from cxr_jax.models.precision import check_precision, in_precision
+from cxr_jax.models.precision import check_precision, fastest_precision, in_precision
 from cxr_jax.models.spec import ModelSpec
 from cxr_jax.ops import plain_ops
 from cxr_jax.parallel import map_images, ordered_map
 from cxr_jax.preprocess.view import View
+from cxr_jax.settings import FASTEST
 from cxr_jax.tasks.calibration import Calibration
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ class Predictor:
         self.model = spec.build()
         self.variables = jax.tree.map(lambda leaf: jnp.asarray(leaf, "float32"), variables)
         self.precision = dtype or spec.precision
+        if self.precision == FASTEST:
+            self.precision = fastest_precision(self.model)
         check_precision(self.precision, self.model)
 
     @property

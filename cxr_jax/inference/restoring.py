@@ -86,7 +86,7 @@ def restore(
 ) -> Predictor:
     """The best-on-validation model of a run or an export.
 
-    `dtype` is "float32", "bfloat16" or "int8", and by default that of the run's own results.
+    `dtype` is "float32", "bfloat16", "int8" or "fastest". By default it is the run's own precision.
     A model that finds the lungs refuses pictures that seem to be no frontal chest films, unless
     `anyway`. `threshold` replaces the stored decision with that risk.
     """

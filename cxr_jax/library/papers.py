@@ -19,7 +19,7 @@ def reproduce(
     keys: Keys | None = None,
     estimate: bool = False,
 ) -> str:
-    """One of the papers' tables or figures as Markdown, or its cost, or else the list of them."""
+    """One of the papers' tables or figures as Markdown, or the time that it will take, or else the list of them."""
     if table is None:
         return reproducing.listing()
     if not 1 <= splits <= PAPER_SPLITS:

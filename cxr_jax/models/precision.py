@@ -17,15 +17,20 @@ from cxr_jax.settings import PRECISIONS
 _AMPERE = 8
 _PROCESSOR_FACTS = Path("/proc/cpuinfo")
 _BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
+_INT8_FLAGS = {"avx512_vnni", "avx_vnni"}
 
 
 @functools.cache
+def _processor_flags() -> set[str]:
+    """Only Linux says what they are."""
+    return set(_PROCESSOR_FACTS.read_text().split() if _PROCESSOR_FACTS.exists() else ())
+
+
 def has_bfloat16() -> bool:
     """Whether the device multiplies in bfloat16 itself. Any other does so more slowly."""
     device = jax.local_devices()[0]
     if device.platform == "cpu":
-        facts = _PROCESSOR_FACTS.read_text() if _PROCESSOR_FACTS.exists() else ""
-        return not _BFLOAT16_FLAGS.isdisjoint(facts.split())
+        return bool(_BFLOAT16_FLAGS & _processor_flags())
     generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
     return device.platform == "tpu" or (generation.isdigit() and int(generation) >= _AMPERE)
 
@@ -49,11 +54,22 @@ def check_precision(precision: str, model: nn.Module) -> None:
 
 
 def scoring_precision(setting: str, model: nn.Module) -> str:
-    """That of a new run's frozen features and predictions, under this `train.precision`."""
-    if setting == "auto":
-        setting = "bfloat16" if has_bfloat16() else "float32"
-    check_precision(setting, model)
-    return setting if is_transformer(model) else "float32"
+    """That of a new run's frozen features and predictions, under this `train.precision`.
+
+    It is never reduced unasked, as a head that learns from rounded features decides otherwise on
+    more than one image in a hundred.
+    """
+    return setting if is_transformer(model) and setting != "auto" else "float32"
+
+
+def fastest_precision(model: nn.Module) -> str:
+    """For predicting with this model on this device."""
+    on_cpu = jax.default_backend() == "cpu"
+    if on_cpu and not is_transformer(model):
+        return "float32"  # in which Winograd's tiles can be larger
+    if on_cpu and _INT8_FLAGS & _processor_flags():
+        return "int8"
+    return "bfloat16" if has_bfloat16() else "float32"
 
 
 def in_precision(variables: Variables, precision: str) -> Variables:

@@ -22,8 +22,9 @@ class Int8Kernel(NamedTuple):
 @functools.cache  # one constant, so that XLA rounds the rows that several kernels read only once
 def _hadamard(side: int) -> np.ndarray:
     """An orthogonal matrix whose entries all have the same size. `side` is a power of two."""
-    twos = [np.array([[1, 1], [1, -1]])] * int(math.log2(side))
-    signs = functools.reduce(np.kron, twos, np.ones((1, 1)))
+    signs = np.ones((1, 1))
+    while len(signs) < side:
+        signs = np.block([[signs, signs], [signs, -signs]])
     return (signs / math.sqrt(side)).astype(np.float32)
 
 

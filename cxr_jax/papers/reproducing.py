@@ -11,7 +11,7 @@ from cxr_jax.errors import UserError, suggestion
 from cxr_jax.models.backbones.renet import POOLING_VARIANTS
 from cxr_jax.outputs import staging
 from cxr_jax.papers import plates, published, tables
-from cxr_jax.papers.cost import estimate
+from cxr_jax.papers.duration import estimate
 from cxr_jax.papers.formats import Table, check_publishable, publish
 from cxr_jax.papers.study import Request, Study
 
@@ -126,7 +126,7 @@ def reproduce(name: str, request: Request, *, estimate_only: bool = False) -> tu
         return estimate(study), False
     heading = f"{name}: {exhibit.title}"
     check_publishable(study.workdir / name, heading)
-    log.info("%s", estimate(study))
+    log.info("%d runs to train; --estimate times them.", sum(map(study.runs_left, study.selected)))
     study.complete()
 
     notes = study.notes()

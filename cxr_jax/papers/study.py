@@ -52,6 +52,10 @@ class Study:
     def folder(self, name: str, index: int) -> Path:
         return self.workdir / name / f"split{index}"
 
+    def runs_left(self, name: str) -> int:
+        folders = (self.folder(name, index) for index in self.indices)
+        return sum(not (folder / "metrics.json").exists() for folder in folders)
+
     def complete(self) -> None:
         """Trains or resumes each run. One that fails does not stop the others."""
         for name in self.selected:

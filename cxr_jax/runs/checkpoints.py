@@ -64,9 +64,15 @@ def _one_process() -> ocp.options.MultiprocessingOptions:
 
 
 def _tree_handler() -> ocp.PyTreeCheckpointHandler:
-    # Weights hardly compress, and trying would triple the time of a save.
+    # The trees are copies that nothing changes, so Orbax need not copy them again.
+    handlers = ocp.type_handlers.create_type_handler_registry(
+        (np.ndarray, ocp.type_handlers.NumpyHandler(deepcopy_host_arrays=False)),
+        (np.number, ocp.type_handlers.ScalarHandler()),
+    )
     return ocp.PyTreeCheckpointHandler(
-        use_compression=False, multiprocessing_options=_one_process()
+        use_compression=False,  # weights hardly compress, and trying would triple a save's time
+        multiprocessing_options=_one_process(),
+        type_handler_registry=handlers,
     )
 
 

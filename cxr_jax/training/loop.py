@@ -9,15 +9,21 @@ from tqdm import tqdm
 
 from cxr_jax.data.splits import Split
 from cxr_jax.models.spec import ModelSpec
+from cxr_jax.settings import TrainSettings
 from cxr_jax.training import hosts
 from cxr_jax.training.batching import PADDING, epoch_batches, even_batches, into_dispatches
 from cxr_jax.training.feeding import Feed
-from cxr_jax.training.optimisers import make_optimiser, make_schedule
+from cxr_jax.training.optimisers import make_schedule
 from cxr_jax.training.scores import BY_AUC, mean_auc
 from cxr_jax.training.stages import Stage
 from cxr_jax.training.step import Batch, State, Steps
 
 _ACCELERATOR_STEPS = 16  # in one dispatch
+
+
+def steps_in_a_dispatch(schedule: TrainSettings) -> int:
+    usual = 1 if jax.default_backend() == "cpu" else _ACCELERATOR_STEPS
+    return schedule.steps_per_dispatch or usual
 
 
 class Examples(NamedTuple):
@@ -60,9 +66,7 @@ class Trainer:
             self._weights = np.stack([self._example_weights(rows) for rows in own_rows], -1)
             shares = tuple(len(rows) / len(self.rows) for rows in own_rows)
         self._schedule = make_schedule(stage.schedule, self.steps_per_epoch)
-        optimiser = make_optimiser(stage.schedule, self._schedule, stage.keeps_backbone)
-        model = spec.build(freeze_backbone=stage.head_only)
-        self.steps = Steps(spec, model, stage, optimiser, shares)
+        self.steps = Steps.of(spec, stage, self._schedule, shares)
 
     def _example_weights(self, rows: np.ndarray) -> np.ndarray:
         """Each row's weight in the loss of a model that learns from `rows`, then 0 for padding."""
@@ -79,9 +83,8 @@ class Trainer:
     def _dispatches(self, epoch: int, done: int) -> Iterator[tuple[Batch, int]]:
         """The rest of the epoch, on the devices, with the number of steps in each dispatch."""
         schedule = self.stage.schedule
-        per_dispatch = schedule.steps_per_dispatch or (1 if self._on_cpu else _ACCELERATOR_STEPS)
         batches = epoch_batches(self.rows, schedule.batch_size, self._seed, epoch)
-        dispatches = into_dispatches(batches[done:], per_dispatch)
+        dispatches = into_dispatches(batches[done:], steps_in_a_dispatch(schedule))
         shares = [self._layout.share(dispatch) for dispatch in dispatches]
         mesh = jax.sharding.Mesh(jax.local_devices(), "devices")
         by_device = jax.NamedSharding(mesh, jax.P("devices"))

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import chex
 import flax.linen as nn
@@ -17,6 +17,7 @@ from cxr_jax.models.network import Variables
 from cxr_jax.models.spec import ModelSpec
 from cxr_jax.preprocess.augment import augment
 from cxr_jax.training.adapters import merged, running_adapters, without_adapters
+from cxr_jax.training.optimisers import make_optimiser
 from cxr_jax.training.stages import Stage
 from cxr_jax.training.whole_batch import as_one_batch
 
@@ -50,6 +51,13 @@ class Steps:
     stage: Stage
     optimiser: optax.GradientTransformation
     shares: tuple[float, ...] = ()
+
+    @classmethod
+    def of(
+        cls, spec: ModelSpec, stage: Stage, rates: optax.Schedule, shares: tuple[float, ...] = ()
+    ) -> Self:
+        optimiser = make_optimiser(stage.schedule, rates, stage.keeps_backbone)
+        return cls(spec, spec.build(freeze_backbone=stage.head_only), stage, optimiser, shares)
 
     def initial_state(self, variables: Variables) -> State:
         # Every optimiser here starts from zeros, which need no compilation.

@@ -21,7 +21,6 @@ from cxr_jax.runs.record import RunRecord
 from cxr_jax.settings import Settings
 from cxr_jax.tasks import Task, task_for
 from cxr_jax.tasks.decision import wanted_decision
-from cxr_jax.training import hosts
 from cxr_jax.training.copies import with_copies
 from cxr_jax.training.stages import Recipe, recipe_for
 from cxr_jax.workflows.ancestry import Ancestor
@@ -91,8 +90,6 @@ def begin(settings: Settings, fold: Fold | None = None) -> tuple[Dataset, Split,
     task = task_for(whole.labels, whole.findings)
     task.check_decision(wanted_decision(settings.report))
     spec = ModelSpec.of(settings, task, preprocessing)
-    # Hosts share their features, and their processors may differ.
-    spec = dataclasses.replace(spec, precision=hosts.json_from_first(spec.precision))
     if ancestor:
         spec = ancestor.shape(spec)
     problems = find_problems(whole, "train on all of each picture with --config.data.focus=whole")

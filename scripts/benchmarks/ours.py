@@ -25,7 +25,7 @@ from cxr_jax.tasks.calibration import Calibration
 from cxr_jax.tasks.single_label import SingleLabel
 from cxr_jax.training.adapters import with_adapters
 from cxr_jax.training.fit import Fit
-from cxr_jax.training.optimisers import make_optimiser, make_schedule
+from cxr_jax.training.optimisers import make_schedule
 from cxr_jax.training.recorder import Recorder
 from cxr_jax.training.step import Batch, Steps, replicate, to_host
 from cxr_jax.workflows.starting import begin, recipe_of
@@ -100,10 +100,7 @@ def epoch(task: Task) -> Work:
 
 def steps_for(settings: Settings, spec: ModelSpec) -> Steps:
     stage = recipe_of(settings, spec).main
-    optimiser = make_optimiser(
-        stage.schedule, make_schedule(stage.schedule, 1000), stage.keeps_backbone
-    )
-    return Steps(spec, spec.build(freeze_backbone=stage.head_only), stage, optimiser)
+    return Steps.of(spec, stage, make_schedule(stage.schedule, 1000))
 
 
 def step(task: Task) -> Work:

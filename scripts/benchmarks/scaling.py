@@ -1,4 +1,4 @@
-"""How time and memory grow with a set's size: python -m scripts.benchmarks.scaling COUNT [COUNT ...].
+"""How time and memory grow with a set's size.
 
 Each stage runs in its own process, on small phantoms that are prepared at 150 px.
 """
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,14 @@ from PIL import Image
 from cxr_jax import cli
 from cxr_jax.data.loading import open_source
 from cxr_jax.data.sources.phantom import CLASSES, make_phantom
+from cxr_jax.papers.formats import Table
 from cxr_jax.preprocess.preprocessing import Preprocessing
 from cxr_jax.process import tune_process
 from cxr_jax.training.batching import epoch_batches
 from cxr_jax.training.feeding import view_feed
+from scripts.benchmarks.racing import peak_memory
+
+_STAGES = {"prepare": "Decode into the cache", "stream": "Stream one epoch", "predict": "Predict"}
 
 
 def write_images(folder: Path, count: int) -> None:
@@ -43,34 +48,22 @@ def stage(name: str, source: str) -> None:
             pass
 
 
-def main(counts: list[int]) -> None:
+def _measured(name: str, folder: str) -> str:
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "scripts.benchmarks.scaling", name, f"{folder}/images"]
+    process = subprocess.Popen(command, env={**os.environ, "CXR_JAX_CACHE": f"{folder}/cache"})
+    memory = peak_memory(process)
+    return f"{time.perf_counter() - start:.0f} s, {memory:.2f} GB"
+
+
+def table(counts: Sequence[int]) -> Table:
+    rows = []
     for count in counts:
         with tempfile.TemporaryDirectory() as folder:
             write_images(Path(folder, "images"), count)
-            for name in ("prepare", "stream", "predict"):
-                start = time.perf_counter()
-                command = [
-                    sys.executable,
-                    "-m",
-                    "scripts.benchmarks.scaling",
-                    name,
-                    f"{folder}/images",
-                ]
-                process = subprocess.Popen(
-                    command, env={**os.environ, "CXR_JAX_CACHE": f"{folder}/cache"}
-                )
-                _, status, usage = os.wait4(process.pid, 0)
-                if status:
-                    sys.exit(f"{name} failed.")
-                print(
-                    f"{count} images, {name}: {time.perf_counter() - start:.1f} s, "
-                    f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB",
-                    flush=True,
-                )
+            rows.append([f"{count:,}", *(_measured(name, folder) for name in _STAGES)])
+    return Table(["Images", *_STAGES.values()], rows)
 
 
 if __name__ == "__main__":
-    if sys.argv[1].isdigit():
-        main(list(map(int, sys.argv[1:])))
-    else:
-        stage(*sys.argv[1:])
+    stage(*sys.argv[1:])

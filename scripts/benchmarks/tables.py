@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from scripts.benchmarks import inputs
+from scripts.benchmarks import inputs, scaling
 from scripts.benchmarks.contenders import KERAS, ONNX, OURS, PYDICOM, PYTORCH, Contender, field
 from scripts.benchmarks.racing import race, seconds_of
 from scripts.benchmarks.scoreboard import Scoreboard
@@ -106,6 +106,9 @@ class Tables:
             files = inputs.write_dicom_files(self.folder / "dicom.txt", syntax)
             task = Task("decode", size=LUNG_SIZE, files=str(files))
             board.add(name, race(task, contenders, self.rounds).rates)
+
+    def large_sets(self) -> None:
+        print(f"\n{scaling.table([5_000, 50_000]).markdown()}", flush=True)
 
     def models(self) -> None:
         board = Scoreboard("Images/s", [PYTORCH])

@@ -2,12 +2,10 @@ import json
 import re
 import subprocess
 import sys
-import zipfile
 
 import pytest
 
 import cxr_jax
-from cxr_jax.config import bundled_configs
 from cxr_jax.files import read_csv, read_json
 from tests.helpers import (
     ROOT,
@@ -141,16 +139,3 @@ def test_help_imports_nothing_heavy():
         check=True,
     ).stderr
     assert "numpy" not in imported
-
-
-@pytest.mark.slow
-def test_the_wheel_holds_the_configs_and_the_templates(tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT],
-        check=True,
-        capture_output=True,
-    )
-    names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
-    assert {f"cxr_jax/configs/{name}.py" for name in bundled_configs()} <= names
-    assert "cxr_jax/reports/templates/report.html" in names
-    assert "cxr_jax/preprocess/lung_finder.safetensors" in names

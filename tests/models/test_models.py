@@ -8,10 +8,11 @@ from flax.traverse_util import unflatten_dict
 from safetensors.numpy import save_file
 
 from cxr_jax import UserError, create_model, register_backbone
+from cxr_jax.files import file_hash
 from cxr_jax.models.heads import HEADS
 from cxr_jax.models.pretrained import fetching
 from cxr_jax.models.pretrained.initial import load_pretrained
-from cxr_jax.models.pretrained.porter import port, torch_shapes, variable_shapes
+from cxr_jax.models.pretrained.porter import port, torch_shapes, variable_shapes, write_tensors
 from cxr_jax.models.registry import ARCHITECTURES, CATALOG
 from tests.helpers import assert_close, normal
 from tests.models.golden import GOLDEN, digest, golden_input, seeded_tensor
@@ -192,6 +193,19 @@ def test_missing_or_altered_weights_are_errors(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: tmp_path / "altered")
     with pytest.raises(UserError, match="SHA-256"):
         fetching.download(CATALOG["resnet18"])
+
+
+def test_weights_without_a_pin_record_the_commit_and_the_hash_that_came(tmp_path, monkeypatch):
+    weights = CATALOG["mobilenet"]
+    shapes = torch_shapes(variable_shapes(weights.backbone()), weights.naming)
+    file = tmp_path / "0123abc" / "model.safetensors"
+    file.parent.mkdir()
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: file)
+    for value in (1, 2):  # the second stands for a later upload
+        write_tensors({name: np.full(shape, value, "f4") for name, shape in shapes.items()}, file)
+        variables, origin = fetching.load_weights(weights, "imagenet")
+        assert (origin.origin, origin.sha256) == (f"{weights.origin}@0123abc", file_hash(file))
+        assert all((leaf == value).all() for leaf in variables.values())
 
 
 def test_built_in_names_cannot_be_replaced():

@@ -6,7 +6,7 @@ from sklearn.svm import SVC
 import cxr_jax
 from cxr_jax.config import bundled_configs
 from cxr_jax.files import read_csv, read_json
-from cxr_jax.papers import study
+from cxr_jax.papers import duration, study
 from cxr_jax.papers.formats import Table
 from cxr_jax.papers.reproducing import EXHIBITS
 from cxr_jax.papers.tables import mean_and_deviation
@@ -54,7 +54,7 @@ def test_a_failing_row_does_not_lose_the_others(reproduce, workdir, monkeypatch)
     )
     status, out, err = reproduce("paper1-table11", "--splits=1", "--only", "conv*", "attn_vgg16*")
     assert status == 1
-    assert "Estimated cost" in err
+    assert "2 runs to train" in err
     assert "Short budget" in out
     rows = read_csv(workdir / "paper1-table11.csv")
     assert [(row["D1 %"] == "not run", row["Published"]) for row in rows] == [
@@ -66,6 +66,14 @@ def test_a_failing_row_does_not_lose_the_others(reproduce, workdir, monkeypatch)
         "0 runs to train"
         in reproduce("paper1-table11", "--splits=1", "--only", "attn_vgg16*", "--estimate")[1]
     )
+
+
+def test_an_estimate_counts_the_runs_that_are_left_and_trains_none(reproduce, workdir, monkeypatch):
+    monkeypatch.setattr(duration, "_TIMED_SECONDS", 0)
+    status, out, _ = reproduce("paper2-pooling", "--splits=2", "--only", "*_max", "--estimate")
+    assert status == 0
+    assert out.startswith("4 runs to train, which will take about")
+    assert not list(workdir.glob("*_max"))
 
 
 def made(reproduce, workdir, name):

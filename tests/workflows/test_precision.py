@@ -22,21 +22,27 @@ def test_a_run_scores_as_it_was_trained_wherever_it_goes(study, tmp_path, settin
     paths, saved = [row["path"] for row in rows], probabilities(rows)
     cxr_jax.export(result.workdir, tmp_path / "export")
     predictor = cxr_jax.restore(tmp_path / "export")
-    np.testing.assert_allclose(predictor.predict(paths), saved, atol=1e-4)
-    np.testing.assert_allclose(predictor.predict(paths[3]), saved[3:4], atol=1e-4)
+    np.testing.assert_allclose(predictor.predict(paths), saved, atol=1e-5)
+    np.testing.assert_allclose(predictor.predict(paths[3]), saved[3:4], atol=1e-5)
     exact = cxr_jax.restore(tmp_path / "export", dtype="float32").predict(paths)
-    assert 1e-4 < np.abs(exact - saved).max() < 0.1
+    assert 2e-5 < np.abs(exact - saved).max() < 0.1
 
 
-@pytest.mark.parametrize(("native", "expected"), [(True, "bfloat16"), (False, "float32")])
-def test_auto_rounds_only_a_transformer_and_only_where_that_is_faster(
-    monkeypatch, native, expected
-):
-    monkeypatch.setattr(precision, "has_bfloat16", lambda: native)
-    transformer, vgg = (cxr_jax.create_model(name, 2) for name in ("lung_dinov2_small", "vgg16"))
-    assert precision.scoring_precision("auto", transformer) == expected
-    assert precision.scoring_precision("float32", transformer) == "float32"
-    assert precision.scoring_precision("auto", vgg) == "float32"
+def test_the_default_is_float32_on_any_processor(monkeypatch):
+    monkeypatch.setattr(precision, "_processor_flags", lambda: {"avx512_bf16", "avx512_vnni"})
+    transformer = cxr_jax.create_model("lung_dinov2_small", 2)
+    assert precision.scoring_precision("auto", transformer) == "float32"
+    assert precision.step_precision("auto") == "float32"
+
+
+@pytest.mark.parametrize(
+    ("flags", "fastest"),
+    [({"avx2"}, "float32"), ({"avx512_bf16"}, "bfloat16"), ({"avx512_bf16", "avx_vnni"}, "int8")],
+)
+def test_the_fastest_precision_follows_the_processor(monkeypatch, flags, fastest):
+    monkeypatch.setattr(precision, "_processor_flags", lambda: flags)
+    assert precision.fastest_precision(cxr_jax.create_model("lung_dinov2_small", 2)) == fastest
+    assert precision.fastest_precision(cxr_jax.create_model("vgg16", 2)) == "float32"
 
 
 def test_a_precision_that_the_model_lacks_is_refused(manifest, tmp_path):

@@ -31,4 +31,5 @@ MOBILENET_WEIGHTS = Weights(
     licence="Apache-2.0",
     unused=("classifier.",),
     normalisation=CENTRED,
+    revision="main",
 )

@@ -46,4 +46,5 @@ VGG19_WEIGHTS = Weights(
     origin="timm/vgg19.tv_in1k",
     licence="BSD-3-Clause",
     unused=("pre_logits.", "head."),
+    revision="main",
 )

@@ -1,5 +1,6 @@
 """Finding a backbone's weights: at the user's path, in weights/, in the cache, or on the hub."""
 
+import functools
 import logging
 from pathlib import Path
 
@@ -21,7 +22,7 @@ SUPPLIED = "a supplied file"
 
 def _how_to_supply(weights: Weights) -> str:
     ways = []
-    if not weights.origin.startswith("torchvision/"):
+    if weights.revision:
         ways.append(f"model.safetensors from huggingface.co/{weights.origin}")
     if (CHECKOUT / "scripts" / "port_weights.py").is_file() or not ways:
         ways.append(
@@ -44,7 +45,7 @@ def causes_of(error: BaseException | None) -> str:
 def download(weights: Weights) -> Path:
     if not weights.revision:
         raise Unavailable(
-            f"The ImageNet weights of {weights.name} have no pinned download. "
+            f"The ImageNet weights of {weights.name} are not on Hugging Face. "
             f"{_how_to_supply(weights)}"
         )
     import huggingface_hub
@@ -59,7 +60,7 @@ def download(weights: Weights) -> Path:
             raise Unavailable(
                 f"Cannot download {weights.origin} ({causes_of(error)}). {_how_to_supply(weights)}"
             ) from error
-        if file_hash(path) == weights.sha256:
+        if not weights.sha256 or file_hash(path) == weights.sha256:
             return Path(path)
     raise Unavailable(
         f"The download of {weights.origin} does not have the expected SHA-256. "
@@ -96,12 +97,17 @@ def load_weights(weights: Weights, setting: str) -> tuple[Flat, WeightsOrigin]:
             weights.name, origin, licence, file_hash(path)
         )
 
-    def fetch() -> bytes:
-        return safetensors.numpy.save(read_ported(weights, download(weights)))
+    downloaded = functools.cache(functools.partial(download, weights))
+    sha256, revision = weights.sha256, weights.revision
+    if not sha256:
+        # The hub's cache names the file's folder after its commit.
+        sha256, revision = file_hash(downloaded()), downloaded().parent.name
 
-    content = cache.remember("weights", cache.make_key(weights.name, weights.sha256), fetch)
-    origin = f"{weights.origin}@{weights.revision}"
-    published = WeightsOrigin(weights.name, origin, weights.licence, str(weights.sha256))
+    def fetch() -> bytes:
+        return safetensors.numpy.save(read_ported(weights, downloaded()))
+
+    content = cache.remember("weights", cache.make_key(weights.name, sha256), fetch)
+    published = WeightsOrigin(weights.name, f"{weights.origin}@{revision}", weights.licence, sha256)
     return safetensors.numpy.load(content), published
 
 

@@ -35,8 +35,8 @@ class Weights:
     unused: tuple[str, ...]  # prefixes of the file's tensors that the backbone has no place for
     normalisation: Normalisation = IMAGENET
     naming: Naming = torch_name  # the file's name for each variable
-    revision: str | None = None  # only pinned weights are downloaded
-    sha256: str | None = None
+    revision: str | None = None  # None where Hugging Face does not hold them as safetensors
+    sha256: str | None = None  # None with the revision "main", whose file may change
 
     @property
     def file_name(self) -> str:
