@@ -51,7 +51,7 @@ def images_at_once(model: nn.Module, side: int) -> int:
     if is_transformer(model):
         return 2
     if side < 256:
-        return 16
+        return 8
     return 4 if side < 320 else 1
 
 

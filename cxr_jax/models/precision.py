@@ -56,8 +56,8 @@ def check_precision(precision: str, model: nn.Module) -> None:
 def scoring_precision(setting: str, model: nn.Module) -> str:
     """That of a new run's frozen features and predictions, under this `train.precision`.
 
-    It is never reduced unasked, as a head that learns from rounded features decides otherwise on
-    more than one image in a hundred.
+    It is never reduced unasked, as even bfloat16 can move a risk by over 0.01. A run would then
+    disagree with its LiteRT export, and with itself on another processor.
     """
     return setting if is_transformer(model) and setting != "auto" else "float32"
 

@@ -68,6 +68,7 @@ def _tree_handler() -> ocp.PyTreeCheckpointHandler:
     handlers = ocp.type_handlers.create_type_handler_registry(
         (np.ndarray, ocp.type_handlers.NumpyHandler(deepcopy_host_arrays=False)),
         (np.number, ocp.type_handlers.ScalarHandler()),
+        (jax.Array, ocp.type_handlers.get_type_handler(jax.Array)),  # Orbax warns without one
     )
     return ocp.PyTreeCheckpointHandler(
         use_compression=False,  # weights hardly compress, and trying would triple a save's time

@@ -5,6 +5,7 @@ weights, so it does the same work and its AUC means nothing. The NumPy steps are
 """
 
 import csv
+import itertools
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -32,16 +33,17 @@ _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 class LungFinder:
-    """As many layers as ours, of the same widths. It always answers with two ellipses."""
+    """A network of about the size of ours. It always answers with two ellipses."""
 
     def __init__(self) -> None:
         widths = (32, 24, 24, 48, 48, 64, 64, 96, 96, 96, 64, 48, 24, 16)
         layers: list[nn.Module] = [nn.PixelUnshuffle(4)]
-        for number, shape in enumerate(zip(widths, widths[1:], strict=False)):  # noqa: RUF007
+        for number, shape in enumerate(itertools.pairwise(widths)):
             if number in (9, 10, 11):
                 layers.append(nn.Upsample(scale_factor=2))
             stride = 2 if number in (2, 4, 6) else 1
-            layers += [nn.Conv2d(*shape, 3 if number else 1, stride, bool(number)), nn.ReLU()]
+            window = 3 if number else 1
+            layers += [nn.Conv2d(*shape, window, stride, window // 2), nn.ReLU()]
         self._network = nn.Sequential(*layers).requires_grad_(False)
         rows, columns = np.indices((SIDE, SIDE)) / SIDE - 0.5
         inside = (rows / 0.35) ** 2 + ((abs(columns) - 0.22) / 0.16) ** 2 < 1
