@@ -1,13 +1,16 @@
 """Process-wide settings that make runs faster. Importing cxr_jax never applies them."""
 
+import contextlib
 import ctypes
 import functools
+import gc
 import mmap
 import os
 import platform
 import sys
 import threading
 import time
+from collections.abc import Iterator
 
 from cxr_jax.files import cache_folder
 
@@ -52,6 +55,20 @@ def keep_freed_memory() -> None:
         ):
             libc.mallopt(setting, value)
         threading.Thread(target=_tend_heap, args=(libc,), daemon=True).start()
+
+
+@contextlib.contextmanager
+def starting_up() -> Iterator[None]:
+    """Keeps the garbage collector off what this block imports and loads, now and later.
+
+    All of that lives until the process ends, and searching it would take a fifth of a short command.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def tune_process() -> None:

@@ -3,6 +3,7 @@
 import argparse
 
 from cxr_jax.cli import options
+from cxr_jax.process import starting_up
 from cxr_jax.settings import FASTEST, PRECISIONS
 
 
@@ -17,14 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from cxr_jax.inference.printing import print_predictions
-    from cxr_jax.inference.restoring import restore
+    with starting_up():
+        from cxr_jax.inference.printing import print_predictions
+        from cxr_jax.inference.restoring import restore
 
-    paths = options.image_paths(arguments)
-    predictor = restore(
-        arguments.folder,
-        dtype=arguments.precision,
-        anyway=arguments.anyway,
-        threshold=arguments.threshold,
-    )
+        paths = options.image_paths(arguments)
+        predictor = restore(
+            arguments.folder,
+            dtype=arguments.precision,
+            anyway=arguments.anyway,
+            threshold=arguments.threshold,
+        )
     print_predictions(paths, predictor.predict_files, predictor.spec.task, predictor.calibration)

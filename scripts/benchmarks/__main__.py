@@ -17,7 +17,7 @@ from scripts.benchmarks.contenders import installed, version
 from scripts.benchmarks.tables import PAPER_SIZES, Tables
 from scripts.benchmarks.worker import PYRAMID_SIZES
 
-TABLES = ("recipes", "finetuning", "commands", "papers", "dicom", "large_sets", "models")
+TABLES = ("recipes", "finetuning", "commands", "papers", "dicom", "large_sets", "cache", "models")
 MODELS = (
     *PAPER_SIZES,
     "attn_vgg19",

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from scripts.benchmarks import inputs, scaling
+from scripts.benchmarks import feature_sizes, inputs, scaling
 from scripts.benchmarks.contenders import KERAS, ONNX, OURS, PYDICOM, PYTORCH, Contender, field
 from scripts.benchmarks.racing import race, seconds_of
 from scripts.benchmarks.scoreboard import Scoreboard
@@ -109,6 +109,9 @@ class Tables:
 
     def large_sets(self) -> None:
         print(f"\n{scaling.table([5_000, 50_000]).markdown()}", flush=True)
+
+    def cache(self) -> None:
+        print(f"\n{feature_sizes.table().markdown()}", flush=True)
 
     def models(self) -> None:
         board = Scoreboard("Images/s", [PYTORCH])
