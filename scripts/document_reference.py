@@ -55,7 +55,7 @@ def _name(name: str) -> str:
 
 
 def rendered() -> str:
-    names = [_name(name) for name in sorted(cxr_jax.__all__, key=str.lower)]
+    names = [_name(name) for name in sorted(vars(cxr_jax)["__all__"], key=str.lower)]
     return "\n\n".join([_OPENING, "## Commands", *_commands(), "## Python", *names]) + "\n"
 
 
