@@ -62,7 +62,8 @@ def test_the_readme(cli, tmp_path):
     (script,) = re.findall(r"(?m)^python (scripts/.+)$", text)
     short = ["data.image_size=32", "train.epochs=1", "model.weights=none"]
     keys = [f"--config.{key}" for key in (f"data.source={tmp_path / 'my_xrays'}", *short)]
-    command = [sys.executable, *script.split(), *keys, f"--workdir={tmp_path / 'paper'}"]
+    words = shlex.split(script, comments=True)
+    command = [sys.executable, *words, *keys, f"--workdir={tmp_path / 'paper'}"]
     subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
     assert (tmp_path / "paper" / "report.html").is_file()
 

@@ -1,6 +1,6 @@
 """Times each command of a study with `quick`, as whole processes and in a user's order.
 
-The cache starts empty. Each command runs twice, and the second time finds what the first one left.
+The cache starts empty. Commands that cache their work run twice.
 """
 
 import argparse
@@ -28,6 +28,7 @@ _COMMANDS = {
     "export": "export RUN --out OUT",
     "crossvalidate": "crossvalidate SET --config quick --config.train.precision=PRECISION --workdir OUT",
 }
+_UNCACHED = ("predict", "segment", "export")
 
 
 def _write_sample(source: str, count: int, manifest: Path) -> None:
@@ -63,10 +64,12 @@ def main() -> None:
         folder = Path(scratch)
         _write_sample(arguments.source, arguments.count, folder / "set.csv")
         for name in _COMMANDS:
-            if name not in arguments.without:
-                times = [_seconds(name, attempt, folder, arguments.precision) for attempt in (0, 1)]
-                rows.append([name, *times])
-                print(*rows[-1], file=sys.stderr)
+            if name in arguments.without:
+                continue
+            first = _seconds(name, 0, folder, arguments.precision)
+            again = "–" if name in _UNCACHED else _seconds(name, 1, folder, arguments.precision)
+            rows.append([name, first, again])
+            print(*rows[-1], file=sys.stderr, flush=True)
     print(Table(["Command", "First, s", "Again, s"], rows).markdown())
 
 
