@@ -101,4 +101,5 @@ def estimate(study: Study) -> str:
         runs += waiting
         seconds += waiting * _seconds_of_a_run(config, len(examples), paces[model])
     duration = f"{seconds / 3600:.1f} hours" if seconds >= 3600 else f"{seconds / 60:.1f} minutes"
-    return f"{runs} runs to train, which will take about {duration} on this machine."
+    counted = "1 run" if runs == 1 else f"{runs} runs"
+    return f"{counted} to train, which will take about {duration} on this machine."

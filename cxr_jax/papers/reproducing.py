@@ -126,7 +126,7 @@ def reproduce(name: str, request: Request, *, estimate_only: bool = False) -> tu
         return estimate(study), False
     heading = f"{name}: {exhibit.title}"
     check_publishable(study.workdir / name, heading)
-    log.info("%d runs to train; --estimate times them.", sum(map(study.runs_left, study.selected)))
+    log.info("Runs to train: %d. --estimate times them.", sum(map(study.runs_left, study.selected)))
     study.complete()
 
     notes = study.notes()

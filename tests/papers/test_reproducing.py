@@ -54,7 +54,7 @@ def test_a_failing_row_does_not_lose_the_others(reproduce, workdir, monkeypatch)
     )
     status, out, err = reproduce("paper1-table11", "--splits=1", "--only", "conv*", "attn_vgg16*")
     assert status == 1
-    assert "2 runs to train" in err
+    assert "Runs to train: 2." in err
     assert "Short budget" in out
     rows = read_csv(workdir / "paper1-table11.csv")
     assert [(row["D1 %"] == "not run", row["Published"]) for row in rows] == [
