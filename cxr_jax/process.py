@@ -61,7 +61,7 @@ def keep_freed_memory() -> None:
 def starting_up() -> Iterator[None]:
     """Keeps the garbage collector off what this block imports and loads, now and later.
 
-    All of that lives until the process ends, and searching it would take a fifth of a short command.
+    All of that lives until the process ends, and searching it would take a tenth of a short command.
     """
     gc.disable()
     try:

@@ -59,6 +59,8 @@ class Predictor:
         if self.precision == FASTEST:
             self.precision = fastest_precision(self.model)
         check_precision(self.precision, self.model)
+        self._rounded_from: list[jax.Array] = []
+        self._last_rounded: Variables = {}
 
     @property
     def classes(self) -> list[str]:
@@ -72,9 +74,14 @@ class Predictor:
     def _inputs(self, views: jax.Array) -> jax.Array:
         return self.spec.preprocessing.model_input(views)
 
-    @functools.cached_property
+    @property
     def _rounded(self) -> Variables:
-        return in_precision(self.variables, self.precision)
+        """The variables in this precision. They are rounded again only once a caller changes them."""
+        leaves = jax.tree.leaves(self.variables)
+        if list(map(id, leaves)) != list(map(id, self._rounded_from)):
+            self._last_rounded = in_precision(self.variables, self.precision)
+            self._rounded_from = leaves
+        return self._last_rounded
 
     def _risks(self, logits: np.ndarray) -> np.ndarray:
         return self.calibration.risks(self.spec.task, logits)

@@ -22,10 +22,9 @@ class Int8Kernel(NamedTuple):
 @functools.cache  # one constant, so that XLA rounds the rows that several kernels read only once
 def _hadamard(side: int) -> np.ndarray:
     """An orthogonal matrix whose entries all have the same size. `side` is a power of two."""
-    signs = np.ones((1, 1))
-    while len(signs) < side:
-        signs = np.block([[signs, signs], [signs, -signs]])
-    return (signs / math.sqrt(side)).astype(np.float32)
+    from scipy.linalg import hadamard  # imported late, as only int8 needs it
+
+    return (hadamard(side) / math.sqrt(side)).astype(np.float32)
 
 
 def _rounded_rows(rows: jax.Array) -> tuple[jax.Array, jax.Array]:

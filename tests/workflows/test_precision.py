@@ -24,6 +24,11 @@ def test_a_run_scores_as_it_was_trained_wherever_it_goes(study, tmp_path, settin
     predictor = cxr_jax.restore(tmp_path / "export")
     np.testing.assert_allclose(predictor.predict(paths), saved, atol=1e-5)
     np.testing.assert_allclose(predictor.predict(paths[3]), saved[3:4], atol=1e-5)
+    head = predictor.variables["params"]["head"]
+    head["kernel"] = -head["kernel"]  # what was rounded before must not outlive a change
+    changed = cxr_jax.Predictor(predictor.spec, predictor.variables, predictor.calibration)
+    np.testing.assert_array_equal(predictor.predict(paths), changed.predict(paths))
+    assert not np.allclose(predictor.predict(paths), saved, atol=1e-3)
     exact = cxr_jax.restore(tmp_path / "export", dtype="float32").predict(paths)
     assert 2e-5 < np.abs(exact - saved).max() < 0.1
 

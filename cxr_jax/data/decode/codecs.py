@@ -79,7 +79,10 @@ def _decode_jpeg(frame: bytes, samples: int) -> np.ndarray:
 
 
 def _decode_rle(frame: bytes, runner: DecodeRunner) -> np.ndarray:
-    """PS3.5 annex G: a PackBits segment for each byte of each sample, the highest byte first."""
+    """PS3.5 annex G: a PackBits segment for each byte of each sample, the highest byte first.
+
+    `imagecodecs.dicomrle_decode` keeps a segment's padding, which shifts the colours after it.
+    """
     count, *starts = np.frombuffer(frame, "<u4", _RLE_HEADER_NUMBERS).tolist()
     sample_bytes = runner.bits_allocated // 8
     pixels = runner.rows * runner.columns
