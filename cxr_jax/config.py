@@ -87,12 +87,16 @@ def make_config(*layers: Layer) -> ConfigDict:
     return ConfigDict(dataclasses.asdict(make_settings(*layers))).lock()
 
 
+def column_keys(columns: Mapping[str, str] | None) -> dict[str, str]:
+    """The config keys that name these columns by role."""
+    return {f"data.columns.{role}": name for role, name in (columns or {}).items()}
+
+
 def source_options(
     values: Mapping[str, str] | None = None, columns: Mapping[str, str] | None = None
 ) -> SourceOptions:
     """How to read a source, from keys such as "data.root", and from column names by role."""
-    named = {f"data.columns.{role}": name for role, name in (columns or {}).items()}
-    values = {**named, **(values or {})}
+    values = {**column_keys(columns), **(values or {})}
     for name in values:
         if name not in SOURCE_KEYS:
             raise UserError(f"Only {', '.join(SOURCE_KEYS)} can be set here, not {name}.")

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cxr_jax.evaluation.alarms.shortcuts import gain_of
+from cxr_jax.evaluation.numbers import counted
 from cxr_jax.files import Json
 
 
@@ -36,13 +38,8 @@ _PROBE_ADVICE = {
 }
 
 
-def _gain(score: Json) -> float:
-    """How far a probe has come from chance towards perfect."""
-    return (score["balanced_accuracy"] - score["chance"]) / (1 - score["chance"])
-
-
 def _severity(score: Json) -> str:
-    return "high" if _gain(score) > _STRONG_GAIN else "medium"
+    return "high" if gain_of(score) > _STRONG_GAIN else "medium"
 
 
 def _figures(score: Json) -> str:
@@ -63,9 +60,9 @@ def _alarming(audit: Json, section: str) -> list[tuple[str, Json, str]]:
     """Each probe or column that beats luck, strongest first, with its score and where it does."""
     found = {name: (score, "") for name, score in audit[section].items() if score["alarm"]}
     for name, score in audit["training"][section].items() if audit["training"] else ():
-        if score["alarm"] and (name not in found or _gain(score) > _gain(found[name][0])):
+        if score["alarm"] and (name not in found or gain_of(score) > gain_of(found[name][0])):
             found[name] = score, " within the training images"
-    strongest_first = sorted(found, key=lambda name: -_gain(found[name][0]))
+    strongest_first = sorted(found, key=lambda name: -gain_of(found[name][0]))
     return [(name, *found[name]) for name in strongest_first]
 
 
@@ -135,28 +132,24 @@ def _patients(audit: Json) -> Iterator[Finding]:
         )
 
 
-def _pairs(count: int) -> str:
-    return f"{count} pair{'s' * (count != 1)}"
-
-
 def _duplicates(audit: Json) -> Iterator[Finding]:
     pairs = audit["duplicates"]["pairs"]
     if leaking := sum(pair["parts"].count("test") == 1 and all(pair["parts"]) for pair in pairs):
         yield Finding(
             "high",
             "duplicate_leak",
-            f"Duplicates straddle the test part and training or validation: {_pairs(leaking)}.",
+            f"Duplicates straddle the test part and training or validation: {counted(leaking, 'pair')}.",
             "Remove the copies, or split by patient, which keeps them together.",
         )
     if clashing := sum(len(set(pair["labels"])) > 1 for pair in pairs):
         yield Finding(
             "high",
             "duplicate_labels",
-            f"Duplicates carry two labels: {_pairs(clashing)}.",
+            f"Duplicates carry two labels: {counted(clashing, 'pair')}.",
             "Remove the wrong copy of each.",
         )
     if pairs:
-        exact, near = (_pairs(audit["duplicates"][kind]) for kind in ("exact", "near"))
+        exact, near = (counted(audit["duplicates"][kind], "pair") for kind in ("exact", "near"))
         text = f"The set holds {exact} of identical images and {near} of nearly identical ones."
         advice = "Keep one of each, so that no radiograph counts twice."
         yield Finding("low", "duplicates", text, advice)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from cxr_jax.data.dataset import Dataset
+from cxr_jax.data.dealing import evenly_spread
 from cxr_jax.data.decode import read_mask
 from cxr_jax.data.examples import MASK_COLUMNS
 from cxr_jax.errors import BadImage
@@ -26,7 +27,7 @@ class _Trial(NamedTuple):
     chance: float  # the mask's share of the image
 
 
-def _lung_share(heat: np.ndarray, mask: np.ndarray) -> float:
+def lung_share(heat: np.ndarray, mask: np.ndarray) -> float:
     return float(heat[mask].sum() / heat.sum())
 
 
@@ -34,7 +35,7 @@ def _points_at(heat: np.ndarray, mask: np.ndarray) -> float:
     return float(mask[heat == heat.max()].mean())  # a flat peak hits in part
 
 
-_MEASURES = dict(zip(MASK_COLUMNS, (_lung_share, _points_at), strict=True))
+_MEASURES = dict(zip(MASK_COLUMNS, (lung_share, _points_at), strict=True))
 
 
 def _summary(trials: list[_Trial], *, empty_misses: bool) -> Json | None:
@@ -130,7 +131,7 @@ def randomisation(predictor: Predictor, data: Dataset) -> Json:
 
     Gives the mean rank correlation with the true maps, after redrawing the head and then everything.
     """
-    rows = np.linspace(0, len(data) - 1, min(len(data), _RANDOMISED_IMAGES)).astype(int)
+    rows = evenly_spread(len(data), _RANDOMISED_IMAGES)
     views = [data.view(row) for row in rows.tolist()]
     originals = list(predictor.explain_views(views))
     targets = [predictor.class_index(explanation.label) for explanation in originals]

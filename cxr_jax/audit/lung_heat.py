@@ -4,14 +4,13 @@ import re
 
 import numpy as np
 
-from cxr_jax.audit.heat_maps import true_maps
+from cxr_jax.audit.heat_maps import lung_share, true_maps
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.decode import read_mask
 from cxr_jax.errors import BadImage
 from cxr_jax.files import Json
 from cxr_jax.inference.predictor import Predictor
 from cxr_jax.preprocess.resizing import resize_mask
-from cxr_jax.tasks.class_names import normal_class
 
 _MOST_MAPS = 48
 _FEWEST_CELLS = 6  # along a side; a coarser map cannot tell a lung from what lies beside it
@@ -27,7 +26,7 @@ def _cases(predictor: Predictor, data: Dataset) -> np.ndarray:
     """A (row, class) for each lung disease of each image whose lungs can be known."""
     task = predictor.spec.task
     positive = predictor.calibration.decision.positive
-    normal = normal_class(task.classes, positive) if task.exclusive else None
+    normal = task.normal_class(positive)
     of_lungs = [
         name != normal and not _NOT_OF_THE_LUNGS.search(f"{name} {data.picked_finding}")
         for name in task.classes
@@ -66,7 +65,7 @@ def lung_heat(predictor: Predictor, data: Dataset) -> Json | None:
         lungs = _lungs(data, row, heat.shape) if heat.any() else None
         if lungs is not None and lungs.any():
             visible = data.view(row).map_back(np.ones((1, 1), np.float32), heat.shape) > 0
-            shares.append(heat[lungs].sum() / heat.sum())
+            shares.append(lung_share(heat, lungs))
             chances.append(lungs[visible].mean())
     if not shares:
         return None

@@ -13,11 +13,11 @@ from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.duplicates.pairs import Duplicate, find_duplicates
 from cxr_jax.data.groups import connected_groups, same_person_pairs
 from cxr_jax.data.subgroups import metadata_groups
+from cxr_jax.evaluation.alarms.shortcuts import BLIND_PROBES
 from cxr_jax.files import Json
 from cxr_jax.tasks import task_for
 
 _TEST_SHARE = 0.3
-_BLIND_PROBES = ("border", "metadata")  # a thumbnail may show a large opacity
 _SMALL_FOREST = functools.partial(forest, trees=30)
 
 type Columns = dict[str, np.ndarray]  # each image's group in each metadata column
@@ -87,7 +87,7 @@ def _columns_and_counts(columns: Columns, trial: Trial) -> Json:
 def _within_training(features: Columns, columns: Columns, trial: Trial) -> Json:
     """A shortcut that a model can learn need not carry over to its test part."""
     return {
-        "probes": {name: trial.score(features[name], _SMALL_FOREST) for name in _BLIND_PROBES},
+        "probes": {name: trial.score(features[name], _SMALL_FOREST) for name in BLIND_PROBES},
         "metadata": _column_scores(columns, trial),
     }
 

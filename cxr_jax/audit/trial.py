@@ -10,6 +10,7 @@ import numpy as np
 
 from cxr_jax.data.dealing import deal
 from cxr_jax.files import Json
+from cxr_jax.metrics.intervals import patients_worth
 from cxr_jax.tasks import Task
 
 _FOLDS = 5
@@ -35,8 +36,7 @@ def _chance_deviation(labels: np.ndarray, guesses: np.ndarray, groups: np.ndarra
     """The standard error of the balanced accuracy of blind guesses that lean as these do."""
     variances = []
     for label in np.unique(labels):
-        sizes = np.unique(groups[labels == label], return_counts=True)[1]
-        independent_images = sizes.sum() ** 2 / np.square(sizes).sum()
+        independent_images = patients_worth(groups[labels == label])
         # Drawn towards a half, or one lucky guess in a tiny class would pass for skill.
         share = ((guesses == label).mean() * independent_images + 1) / (independent_images + 2)
         variances.append(share * (1 - share) / independent_images)

@@ -28,9 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from cxr_jax.reports.summary import opening_lines
-    from cxr_jax.workflows.evaluate import evaluate
+    from cxr_jax.workflows.evaluate import assess
 
-    metrics = evaluate(
+    report = assess(
         arguments.folder,
         arguments.data,
         arguments.out,
@@ -42,6 +42,6 @@ def run(arguments: argparse.Namespace) -> None:
         threshold=arguments.threshold,
         name=arguments.name,
     )
-    print(*opening_lines(metrics), sep="\n")
+    print(*opening_lines(report.metrics), sep="\n")
     if arguments.out:
         print(f"Results: {arguments.out}/report.html")

@@ -11,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from cxr_jax.data.examples import Example, LeftOut, class_counts
+from cxr_jax.data.examples import Example, LeftOut, class_counts, count_reasons, describe_reasons
 from cxr_jax.data.store import Facts
 from cxr_jax.parallel import ordered_map
 from cxr_jax.preprocess.preprocessing import Preprocessing
@@ -61,8 +61,7 @@ class DataSummary:
         source = f"{self.source} ({self.origin})" if name_source else self.origin
         pieces = [f"{source}: {self.images} images ({counts})", patients]
         if self.left_out:
-            reasons = ", ".join(f"{count} ({reason})" for reason, count in self.left_out.items())
-            pieces.append(f"left out {reasons}")
+            pieces.append(f"left out {describe_reasons(self.left_out)}")
         pieces.append(f"fingerprint {self.fingerprint}")
         return "; ".join(pieces)
 
@@ -146,7 +145,7 @@ class Dataset:
         return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]
 
     def summary(self) -> DataSummary:
-        reasons = collections.Counter(item.reason for item in self.left_out)
+        reasons = count_reasons(self.left_out)
         summary = DataSummary(
             source=self.name,
             origin=self.origin,

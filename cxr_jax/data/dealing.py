@@ -49,3 +49,8 @@ def deal(
             if part in debts[c]:
                 debts[c].remove(part)
     return np.array([part_of[group] for group in groups.tolist()], int)
+
+
+def evenly_spread(count: int, most: int) -> np.ndarray:
+    """At most this many of `count` places, from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).astype(int)

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 PARTS = ("train", "validation", "test")
 MASK_COLUMNS = ("lung_mask", "lesion_mask")
@@ -58,3 +58,12 @@ def label_key(label: str) -> str:
 def class_counts(examples: Iterable[Example]) -> dict[str, int]:
     """Images in each class, in the order of a model's outputs."""
     return dict(sorted(collections.Counter(e.label for e in examples).items()))
+
+
+def count_reasons(left_out: Iterable[LeftOut]) -> collections.Counter[str]:
+    return collections.Counter(item.reason for item in left_out)
+
+
+def describe_reasons(counts: Mapping[str, int]) -> str:
+    """Such as "2 (lateral view), 1 (no label)"."""
+    return ", ".join(f"{count} ({reason})" for reason, count in counts.items())

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from cxr_jax.data.dataset import UNREADABLE, Dataset
-from cxr_jax.data.examples import Example, Header, LeftOut
+from cxr_jax.data.examples import Example, Header, LeftOut, count_reasons, describe_reasons
 from cxr_jax.data.prepared_file import PreparedFile, is_prepared_file
 from cxr_jax.data.sources import NAMES, Listing, canonical, list_source, local_copy, screen
 from cxr_jax.data.sources.findings import finding_key, names_in, presence, settled, split_cells
@@ -85,8 +85,7 @@ def _check_usable(data: Dataset, skip_bad: bool) -> None:
     if problems:
         log.warning("Skipping %d bad files:%s", len(problems), bullet_list(problems))
     if not len(data):
-        reasons = collections.Counter(item.reason for item in data.left_out)
-        counts = ", ".join(f"{count} ({reason})" for reason, count in reasons.items())
+        counts = describe_reasons(count_reasons(data.left_out))
         raise UserError(f"{data.name} has no image left to use. Left out: {counts}.")
 
 

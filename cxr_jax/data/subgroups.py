@@ -18,7 +18,7 @@ from cxr_jax.errors import UserError
 
 UNKNOWN, OTHER = "(unknown)", "(other)"
 _MAX_GROUPS = 12
-_LEAST_PATIENTS = 5  # who share a value, for it to identify none of them
+LEAST_PATIENTS = 5  # who share a value, for it to identify none of them
 _IMAGES_PER_PATIENT = 4  # assumed where patients are unknown
 _LARGEST_MEASUREMENT = 1000  # larger numbers may be dates or record numbers
 _QUARTERS = ("(1st quarter)", "(2nd quarter)", "(3rd quarter)", "(4th quarter)")
@@ -176,7 +176,7 @@ def _is_plain_category(group: str) -> bool:
 
 def is_shareable_fold(column: str, name: str, patients: int) -> bool:
     """Whether a shared page may name a fold. A hospital's name may look like a person's."""
-    return patients >= _LEAST_PATIENTS and (names_sites(column) or _is_plain_category(name))
+    return patients >= LEAST_PATIENTS and (names_sites(column) or _is_plain_category(name))
 
 
 def shareable_groups(examples: Sequence[Example], age_bands: str = "") -> dict[str, set[str]]:
@@ -186,6 +186,6 @@ def shareable_groups(examples: Sequence[Example], age_bands: str = "") -> dict[s
         people = _people_sharing(groups.tolist(), examples)
         own_values = {example.metadata.get(column) for example in examples}
         made_by_us = {group for group in people if group not in own_values}
-        common = {group for group, count in people.items() if count >= _LEAST_PATIENTS}
+        common = {group for group, count in people.items() if count >= LEAST_PATIENTS}
         shareable[column] = made_by_us | set(filter(_is_plain_category, common))
     return shareable

@@ -22,6 +22,18 @@ def _figure(
     return Figure(name, title or TITLES[name], source.get(name), interval, counts)
 
 
+def diseases_in(metrics: Json) -> dict[str, Json]:
+    """The figures of the disease, of each finding, or else of each class against the rest."""
+    if point := metrics.get("operating_point"):
+        return {point["positive"]: point}
+    return metrics.get("per_finding") or metrics.get("per_class") or {}
+
+
+def figures_by_disease(metrics: Json) -> dict[str, Json]:
+    """As `diseases_in`, but empty for results from before a disease had all its figures."""
+    return {name: own for name, own in diseases_in(metrics).items() if "counts" in own}
+
+
 def disease_headline(figures: Json) -> list[Figure]:
     """AUC, sensitivity and specificity of an operating point, a class or a finding."""
     counts = figures["counts"]

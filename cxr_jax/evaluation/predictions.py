@@ -15,6 +15,7 @@ from cxr_jax.errors import UserError
 from cxr_jax.files import read_csv, write_csv
 from cxr_jax.metrics.sample import Cases, Sample
 from cxr_jax.tasks import Task
+from cxr_jax.tasks.calibration import Calibration
 
 _PATIENT, _FOLD = "patient", "fold"
 _THEIRS = "source_"  # before a user's column that has the name of one of ours
@@ -62,6 +63,13 @@ class Predictions:
     probabilities: np.ndarray  # (n, classes)
     decisions: np.ndarray  # shaped like the targets
     folds: list[str] | None = None  # in a cross-validation, the fold that held each image out
+
+    @classmethod
+    def of_logits(
+        cls, task: Task, examples: list[Example], logits: np.ndarray, calibration: Calibration
+    ) -> Self:
+        risks = calibration.risks(task, logits)
+        return cls(task, examples, risks, calibration.decide(task, risks))
 
     @functools.cached_property
     def targets(self) -> np.ndarray:

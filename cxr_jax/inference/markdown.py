@@ -1,4 +1,4 @@
-"""The little Markdown that a model card needs. Whatever goes through it stays text."""
+"""The little Markdown that model cards and the papers' tables need. Whatever goes through it stays text."""
 
 import html
 import re
@@ -14,9 +14,8 @@ def text(words: object) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [f"| {' | '.join(map(text, row))} |" for row in (header, *rows)]
-    lines.insert(1, "|---" * len(header) + "|")
-    return "\n".join(lines)
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(text, line))} |" for line in lines)
 
 
 def bullets(items: Iterable[str]) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cxr_jax.data.sources import NAMES
-from cxr_jax.evaluation.headline import Figure, disease_headline, headline_of
+from cxr_jax.evaluation.cells import cell_of
+from cxr_jax.evaluation.headline import Figure, disease_headline, figures_by_disease, headline_of
 from cxr_jax.files import Json, write_text
 from cxr_jax.inference import markdown
 from cxr_jax.inference.description import own_results
@@ -113,15 +114,7 @@ def _decision(record: Json) -> Iterator[str]:
 
 
 def _cell(figure: Figure) -> str:
-    if figure.value is None:
-        return "not defined"
-    form = ".3f" if figure.name == "auc" else ".1%"
-    words = f"{figure.value:{form}}"
-    if figure.interval:
-        words += " ({:{form}} to {:{form}})".format(*figure.interval, form=form)
-    if figure.counts:
-        words += ", {:,} of {:,}".format(*figure.counts)
-    return words
+    return "not defined" if figure.value is None else str(cell_of(figure))
 
 
 def _figures(results: Json) -> Iterator[str]:
@@ -129,8 +122,7 @@ def _figures(results: Json) -> Iterator[str]:
     yield markdown.table([figure.title for figure in headline], [list(map(_cell, headline))])
     if results.get("operating_point"):
         return
-    parts = results.get("per_finding") or results.get("per_class") or {}
-    headlines = {name: disease_headline(own) for name, own in parts.items() if "counts" in own}
+    headlines = {name: disease_headline(own) for name, own in figures_by_disease(results).items()}
     if headlines:
         titles = [figure.title for figure in next(iter(headlines.values()))]
         rows = [[name, *map(_cell, figures)] for name, figures in headlines.items()]

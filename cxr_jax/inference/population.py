@@ -7,10 +7,9 @@ import numpy as np
 
 from cxr_jax.data.examples import Example
 from cxr_jax.data.groups import person_numbers
-from cxr_jax.data.subgroups import ages_of
+from cxr_jax.data.subgroups import LEAST_PATIENTS, ages_of
 from cxr_jax.files import Json
 
-_FEWEST_PATIENTS = 5  # in a group that is named
 _REST = "other or unknown"
 _AGE_BANDS = {
     "under 18": (0, 18),
@@ -44,7 +43,7 @@ def _counts(groups: Groups, patients: np.ndarray) -> dict[str, int]:
     counts = {
         name: int(members.sum())
         for name, members in groups.items()
-        if len(np.unique(patients[members])) >= _FEWEST_PATIENTS
+        if len(np.unique(patients[members])) >= LEAST_PATIENTS
     }
     rest = len(patients) - sum(counts.values())
     return {**counts, _REST: rest} if counts and rest else counts

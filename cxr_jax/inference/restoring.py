@@ -95,6 +95,5 @@ def restore(
     else:
         predictor = restore_run(RunFolder(path), dtype).predictor
     predictor.anyway = anyway
-    if threshold is not None:
-        predictor.calibration = predictor.calibration.at_threshold(predictor.spec.task, threshold)
+    predictor.calibration = predictor.calibration.at_threshold(predictor.spec.task, threshold)
     return predictor

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cxr_jax.config import flatten, make_settings
+from cxr_jax.config import column_keys, flatten, make_settings
 from cxr_jax.data.sources import canonical
 from cxr_jax.data.sources.tables import column_key
 from cxr_jax.errors import UserError
@@ -22,8 +22,7 @@ type Keys = Mapping[str, Any]
 
 def merged_keys(columns: Mapping[str, str] | None, keys: Keys | None) -> dict[str, Any]:
     """Config keys in their dotted form, with those that name columns by role."""
-    named = {f"data.columns.{role}": name for role, name in (columns or {}).items()}
-    return {**named, **flatten(keys or {})}
+    return {**column_keys(columns), **flatten(keys or {})}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -100,9 +100,8 @@ class Result(_Shown):
     """What `train` and `crossvalidate` return."""
 
     workdir: Path
-    metrics: (
-        Json  # the content of metrics.json; empty with no test part, and on all hosts but the first
-    )
+    # The content of metrics.json. It is empty with no test part, and on all hosts but the first.
+    metrics: Json
     _scored: Scored = dataclasses.field(compare=False)
 
     def __repr__(self) -> str:

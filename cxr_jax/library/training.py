@@ -8,7 +8,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from cxr_jax.config import flatten, load_config, make_config
-from cxr_jax.files import PathLike, absolute, read_csv
+from cxr_jax.files import PathLike, read_csv
 from cxr_jax.library.inputs import Input, Keys, input_of, merged_keys
 from cxr_jax.library.results import Result, Scored
 from cxr_jax.runs.folder import RunFolder
@@ -68,7 +68,7 @@ def train(
     """
     keys = merged_keys(columns, keys)
     config = _config(config, keys)
-    folder = absolute(workdir or Path("runs") / config.name)
+    folder = training.run_folder(workdir, config.name)
     return _run(training.train, config, folder, data, keys)
 
 
@@ -87,5 +87,5 @@ def crossvalidate(
     """
     keys = merged_keys(columns, keys)
     config = _config(config, keys)
-    folder = absolute(workdir or Path("runs") / f"{config.name}-folds")
+    folder = crossvalidating.folds_folder(workdir, config.name)
     return _run(functools.partial(crossvalidating.crossvalidate, by=by), config, folder, data, keys)

@@ -56,9 +56,8 @@ class LiteRTPredictor:
         self.anyway = anyway
         self.task = stored_task(record["model"]["task"], record["model"]["classes"])
         self.preprocessing = Preprocessing.from_json(record["model"]["preprocessing"])
-        self.calibration = Calibration.from_json(record["calibration"])
-        if threshold is not None:
-            self.calibration = self.calibration.at_threshold(self.task, threshold)
+        stored = Calibration.from_json(record["calibration"])
+        self.calibration = stored.at_threshold(self.task, threshold)
 
         hashes = record.get("extras", {})
         self._model = Network(_checked_content(folder / MODEL, hashes), usable_cores())

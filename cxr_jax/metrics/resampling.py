@@ -12,7 +12,7 @@ import numpy as np
 
 from cxr_jax.metrics.confusion import cells, image_tables, summaries
 from cxr_jax.metrics.intervals import TAIL, Estimate
-from cxr_jax.metrics.sample import Sample, ratio
+from cxr_jax.metrics.sample import Sample, joined_by, ratio
 
 DRAWS = 2000
 _WEIGHTS_AT_ONCE = 2_000_000
@@ -20,9 +20,7 @@ _WEIGHTS_AT_ONCE = 2_000_000
 
 def patient_tables(sample: Sample) -> np.ndarray:
     """(patients, classes, 4)."""
-    order = np.argsort(sample.patients, kind="stable")
-    starts = np.flatnonzero(np.diff(sample.patients[order], prepend=-1))
-    return np.add.reduceat(image_tables(sample)[order], starts, dtype=np.int32)
+    return joined_by(np.add, image_tables(sample), sample.patients).astype(np.int32)
 
 
 def redrawn_sums(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

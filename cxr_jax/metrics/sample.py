@@ -14,6 +14,13 @@ def mean_of_defined(values: np.ndarray) -> np.ndarray:
     return ratio(np.nansum(values, -1), np.isfinite(values).sum(-1))
 
 
+def joined_by(operation: np.ufunc, values: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """One row for each unit, such as a patient, in the order of their numbers."""
+    order = np.argsort(units, kind="stable")
+    starts = np.flatnonzero(np.diff(units[order], prepend=-1))
+    return operation.reduceat(values[order], starts)
+
+
 def json_number(value: Any) -> float | None:
     """A float, or None in place of NaN, which JSON lacks."""
     return float(value) if np.isfinite(value) else None

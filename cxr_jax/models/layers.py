@@ -17,6 +17,11 @@ Window = int | tuple[int, int]
 Nonlinearity = Callable[[jax.Array], jax.Array] | None
 
 
+def gelu(x: jax.Array) -> jax.Array:
+    """The exact GELU. JAX's own goes through erfc, which takes twice as long on the CPU."""
+    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
 class Activation(nn.Module):
     """Names a value, so that heat maps and probes can find it. It changes nothing."""
 

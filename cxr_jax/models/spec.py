@@ -17,7 +17,6 @@ from cxr_jax.models.registry import DEFAULT_HEAD, create_model, find_architectur
 from cxr_jax.preprocess.preprocessing import Normalisation, Preprocessing
 from cxr_jax.settings import DataSettings, ModelSettings, Settings
 from cxr_jax.tasks import Task, stored_task
-from cxr_jax.tasks.class_names import normal_class
 
 _USUAL_SIZE = 224  # for a whole model that a user registered
 
@@ -45,7 +44,7 @@ def _fields(settings: Settings, task: Task, preprocessing: Preprocessing) -> dic
         backbone.update(preprocessing.normalisation._asdict(), patch_share=patch_share)
     head: Json = {}
     if isinstance(network.head, LungHead):
-        normal = normal_class(task.classes, settings.report.positive) if task.exclusive else None
+        normal = task.normal_class(settings.report.positive)
         head["normal"] = None if normal is None else task.classes.index(normal)
         head["patch_share"] = patch_share
     if isinstance(network.head, ChestHead):

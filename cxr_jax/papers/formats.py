@@ -1,11 +1,11 @@
 """One table as Markdown, CSV and LaTeX, with every cell kept as text."""
 
 import dataclasses
-import re
 from pathlib import Path
 
 from cxr_jax.errors import UserError
 from cxr_jax.files import write_csv, write_text
+from cxr_jax.inference import markdown
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -19,10 +19,6 @@ _LATEX = {
 }
 
 
-def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*<>\[\]|&]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text)
-
-
 def _latex(text: str) -> str:
     return "".join(_LATEX.get(c, f"\\{c}" if c in "&%$#_{}" else c) for c in text)
 
@@ -33,8 +29,7 @@ class Table:
     rows: list[list[str]]
 
     def markdown(self) -> str:
-        lines = [self.header, ["---"] * len(self.header), *self.rows]
-        return "\n".join(f"| {' | '.join(map(_markdown, line))} |" for line in lines)
+        return markdown.table(self.header, self.rows)
 
     def latex(self, caption: str) -> str:
         header, *rows = (
@@ -72,7 +67,7 @@ def check_publishable(stem: Path, title: str) -> None:
 def publish(stem: Path, title: str, table: Table | None, notes: list[str]) -> str:
     """Writes `stem` with each suffix, and returns the Markdown. No table means a figure."""
     body = table.markdown() if table else f"![{title}]({stem.name}.png)"
-    text = "\n\n".join([f"## {title}", body, *map(_markdown, notes)])
+    text = "\n\n".join([f"## {title}", body, *map(markdown.text, notes)])
     write_text(stem.with_suffix(".md"), text + "\n")
     if table:
         write_csv(

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 
 from cxr_jax.data.dataset import Dataset
+from cxr_jax.data.dealing import evenly_spread
 from cxr_jax.data.decode import read_mask
 from cxr_jax.data.sources import local_copy, read_masks
 from cxr_jax.errors import UserError
@@ -93,7 +94,7 @@ def missed_by_all(study: Study, path: Path) -> None:
     first = next(iter(runs.values()))
     correct = [saved_predictions(run).correct for run in runs.values()]
     missed = np.flatnonzero(~np.any(correct, 0))
-    shown = missed[np.linspace(0, len(missed) - 1, min(len(missed), _EXAMPLES)).astype(int)]
+    shown = missed[evenly_spread(len(missed), _EXAMPLES)]
     data, names = open_part(first, "test"), _class_names(first)
     with figures.figure(path, 1, _EXAMPLES, _PICTURE) as axes:
         title = f"{len(missed)} of {len(data)} test images are missed by {' and '.join(runs)}"

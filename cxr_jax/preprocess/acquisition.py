@@ -3,11 +3,11 @@
 A copy is a pure function of its arguments, so its features are computed once like any image's.
 """
 
-import zlib
-
 import numpy as np
 from PIL import Image
 from scipy import ndimage
+
+from cxr_jax.preprocess.planes import WHITE, as_bright_as, as_plane, draws_for
 
 _GAMMA = 1.8  # the largest factor, up or down
 _DETAIL = 2.0  # the same for the gain of the detail at each scale
@@ -15,7 +15,6 @@ _DETAIL_SCALES = (1 / 200, 1 / 25)  # of the side: edge enhancement, and local c
 _LEAST_RESOLUTION = 0.6  # of the side
 _NOISE = 0.08  # the largest deviation, as a share of the picture's
 _CROP = 0.04  # of the side, by which each edge moves in or out
-_WHITE = 255
 
 
 def altered_copy(plane: np.ndarray, seed: int, copy: int) -> np.ndarray:
@@ -27,10 +26,8 @@ def altered_copy(plane: np.ndarray, seed: int, copy: int) -> np.ndarray:
     inside = plane > 0
     if copy == 0 or not inside.any():
         return plane
-    # Its pixels join the seed, so that each picture has its own draw wherever it stands in a set.
-    random = np.random.default_rng([seed, copy, zlib.crc32(plane.tobytes())])
-
-    grey = _extend(plane, inside).astype(np.float32) / _WHITE
+    random = draws_for(plane, seed, copy)
+    grey = _extend(plane, inside).astype(np.float32) / WHITE
     grey = grey ** _factor(random, _GAMMA)
     for scale in _DETAIL_SCALES:
         grey = _with_detail(grey, scale * max(plane.shape), _factor(random, _DETAIL))
@@ -38,10 +35,9 @@ def altered_copy(plane: np.ndarray, seed: int, copy: int) -> np.ndarray:
     noise = random.uniform(0, _NOISE) * grey[inside].std()
     grey = grey + noise * random.standard_normal(grey.shape)
 
-    standard = (grey - grey[inside].mean()) / (grey[inside].std() + 1e-6)
-    levels = plane[inside].mean() + plane[inside].std() * standard
+    levels = as_bright_as(plane, grey)
     levels, inside = _recrop(levels, inside, random.uniform(-_CROP, _CROP, (2, 2)))
-    return np.where(inside, np.rint(levels).clip(1, _WHITE), 0).astype(np.uint8)
+    return as_plane(levels, inside)
 
 
 def _factor(random: np.random.Generator, largest: float) -> float:

@@ -12,6 +12,7 @@ from cxr_jax.preprocess.filters import maximum_filter
 from cxr_jax.preprocess.frontal import BLANK, Kind, name_problem
 from cxr_jax.preprocess.lung_input import SIDE, LungNetwork, mirrored_pair
 from cxr_jax.preprocess.regions import holes_in, label_regions
+from cxr_jax.tasks.scaling import log_softmax
 
 _SAMPLES_PER_PIXEL = 4  # along each side of a thumbnail's pixel; more would only cost time
 _LUNG_BIAS = 0.7  # added to each pixel's logit, as lost lung costs more than a rim of chest wall
@@ -94,7 +95,7 @@ def _look(thumbnail: np.ndarray, network: LungNetwork) -> tuple[np.ndarray, np.n
     """
     lung_logits, kind_logits = network(mirrored_pair(thumbnail))
     mean_logits = (lung_logits[0] + lung_logits[1, :, ::-1]) / 2
-    return _sigmoid(mean_logits + _LUNG_BIAS), _softmax(kind_logits.mean(axis=0))
+    return _sigmoid(mean_logits + _LUNG_BIAS), np.exp(log_softmax(kind_logits.mean(axis=0)))
 
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -102,8 +103,3 @@ def _sigmoid(logits: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         odds_against = np.exp(-logits, dtype=float).astype(np.float32)
     return 1 / (1 + odds_against)
-
-
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    weights = np.exp(logits - logits.max())
-    return weights / weights.sum()

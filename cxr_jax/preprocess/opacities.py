@@ -4,10 +4,10 @@ A painted film differs from its original in nothing else, so a model that learns
 look at the opacity, and not at the age or the machine that goes with disease in its data.
 """
 
-import zlib
-
 import numpy as np
 from scipy import ndimage
+
+from cxr_jax.preprocess.planes import as_bright_as, as_plane, draws_for
 
 _MOST_OPACITIES = 3
 _RADII = (0.027, 0.107)  # of the side: the deviations of an opacity's Gaussian outline
@@ -15,7 +15,6 @@ _DENSITIES = (0.7, 1.6)  # in deviations of the lungs' brightness
 _GRAINS = (0.0045, 0.0135)  # of the side
 _MOTTLING = (0.1, 0.5)  # of the density
 _CLEARANCE = 0.03  # of the side, between an opacity's centre and the lungs' outline
-_WHITE = 255
 
 
 def painted_copy(plane: np.ndarray, seed: int, copy: int) -> np.ndarray:
@@ -26,7 +25,7 @@ def painted_copy(plane: np.ndarray, seed: int, copy: int) -> np.ndarray:
     inside = plane > 0
     if not inside.any():
         return plane
-    random = np.random.default_rng([seed, copy, zlib.crc32(plane.tobytes())])
+    random = draws_for(plane, seed, copy)
     mean, deviation = plane[inside].mean(), plane[inside].std()
     grey = (plane - mean) / (deviation + 1e-6)
 
@@ -36,9 +35,7 @@ def painted_copy(plane: np.ndarray, seed: int, copy: int) -> np.ndarray:
     for centre in random.choice(np.argwhere(aerated), random.integers(_MOST_OPACITIES) + 1):
         grey += _opacity(random, centre, plane.shape)
 
-    standard = (grey - grey[inside].mean()) / (grey[inside].std() + 1e-6)
-    levels = np.rint(mean + deviation * standard).clip(1, _WHITE)
-    return np.where(inside, levels, 0).astype(np.uint8)
+    return as_plane(as_bright_as(plane, grey), inside)
 
 
 def _opacity(random: np.random.Generator, centre: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

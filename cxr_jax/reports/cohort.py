@@ -6,12 +6,13 @@ import numpy as np
 
 from cxr_jax.data.examples import Example
 from cxr_jax.data.subgroups import ages_of, in_order, metadata_groups
+from cxr_jax.evaluation.cells import Cell
+from cxr_jax.evaluation.numbers import MISSING, percent
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.files import Json
 from cxr_jax.reports.diseases import class_titles
-from cxr_jax.reports.numbers import MISSING, percent
 from cxr_jax.reports.pages import under_shareable_names
-from cxr_jax.reports.tables import Cell, Row, Table
+from cxr_jax.reports.tables import Row, Table
 
 _MOST_CLASS_COLUMNS = 4
 _FEWEST_AGES = 5

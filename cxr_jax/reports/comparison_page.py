@@ -5,12 +5,12 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 
-from cxr_jax.evaluation import wording
+from cxr_jax.evaluation import numbers, wording
 from cxr_jax.evaluation.contenders import Lineup
 from cxr_jax.evaluation.curves import roc_band, roc_curve
 from cxr_jax.files import Json, absolute
 from cxr_jax.metrics import diagnostic, ranking
-from cxr_jax.reports import comparison_text, numbers
+from cxr_jax.reports import comparison_text
 from cxr_jax.reports.comparison_text import letter
 from cxr_jax.reports.fonts import drawn_names
 from cxr_jax.reports.pages import data_uri, write_pages

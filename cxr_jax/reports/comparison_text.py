@@ -4,8 +4,9 @@ import string
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cxr_jax.evaluation import numbers
 from cxr_jax.files import Json
-from cxr_jax.reports import numbers
+from cxr_jax.reports.tables import aligned
 
 _SHARES = ("sensitivity", "specificity", "accuracy", "balanced_accuracy")
 
@@ -117,12 +118,7 @@ def describe_images(comparison: Json) -> str:
 
 def _table(corner: str, second: str, rows: Sequence[Row]) -> list[str]:
     header = (corner, "A", second, f"{second} − A", "95% interval", "p")
-    cells = [header, *(row[: len(header)] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])])
-        for line in cells
-    ]
+    return aligned([header, *(row[: len(header)] for row in rows)], str.rjust)
 
 
 def _describe(comparison: Json, second: str) -> str:

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from cxr_jax.evaluation import curves
+from cxr_jax.evaluation.numbers import decimal, span
 from cxr_jax.reports.diseases import Disease
 from cxr_jax.reports.figures import draw_roc_curve, legend_entry
-from cxr_jax.reports.numbers import decimal, span
 from cxr_jax.reports.sheets import Margins, panels
 
 MOST_PANELS = 24

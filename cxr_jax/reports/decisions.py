@@ -1,8 +1,8 @@
 """A model's one decision in words: what counts as the disease, and how it is called."""
 
+from cxr_jax.evaluation.numbers import listed, percent, risk
 from cxr_jax.files import Json
 from cxr_jax.reports.diseases import class_titles, has_one_threshold
-from cxr_jax.reports.numbers import listed, percent, risk
 from cxr_jax.tasks.decision import BALANCED, FIXED, LARGEST, NEVER, SENSITIVITY, SPECIFICITY
 
 EACH_FOLDS_OWN = "each fold's own"

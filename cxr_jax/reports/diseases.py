@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cxr_jax.evaluation.headline import figures_by_disease
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.files import Json
 from cxr_jax.metrics.sample import Cases
@@ -18,14 +19,6 @@ class Disease(NamedTuple):
     figures: Json  # its part of metrics.json
     cases: Cases
     rows: np.ndarray  # of the predictions, for each of the cases
-
-
-def figures_by_disease(metrics: Json) -> dict[str, Json]:
-    """Empty for results from before these figures were stored."""
-    if point := metrics.get("operating_point"):
-        return {point["positive"]: point}
-    each = metrics.get("per_finding") or metrics.get("per_class") or {}
-    return {name: figures for name, figures in each.items() if "counts" in figures}
 
 
 def class_titles(metrics: Json) -> dict[str, str]:

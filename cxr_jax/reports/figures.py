@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from cxr_jax.evaluation.curves import roc_band, roc_curve
+from cxr_jax.evaluation.numbers import decimal, span
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.files import Json
 from cxr_jax.metrics import ranking
 from cxr_jax.metrics.sample import Cases
 from cxr_jax.reports.fonts import drawn_names
-from cxr_jax.reports.numbers import decimal, span
 from cxr_jax.reports.sheets import figure
 from cxr_jax.runs.folder import History
 

@@ -12,9 +12,9 @@ from matplotlib.patches import FancyArrow, Rectangle
 from cxr_jax.data.dataset import DataSummary
 from cxr_jax.data.refusals import REFUSED
 from cxr_jax.data.splits import IN_A_LATER_PART, SplitSummary
+from cxr_jax.evaluation.numbers import counted
 from cxr_jax.files import Json
 from cxr_jax.reports.diseases import drawn_titles
-from cxr_jax.reports.numbers import counted
 from cxr_jax.reports.sheets import sheet
 from cxr_jax.reports.summary import knows_every_patient
 

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cxr_jax.data.dataset import Dataset
+from cxr_jax.data.dealing import evenly_spread
+from cxr_jax.evaluation.numbers import percent
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.files import Json
 from cxr_jax.inference.predictor import Predictor
 from cxr_jax.preprocess.resizing import resize
 from cxr_jax.reports.diseases import Disease
-from cxr_jax.reports.numbers import percent
 from cxr_jax.reports.overlays import overlay
 from cxr_jax.reports.pages import embed
 
@@ -124,7 +125,7 @@ def lung_gallery(data: Dataset) -> dict[str, list[Json]]:
     confidence = np.array([view.confidence for view in data.placed_views()])
     count = min(len(data), _VIEWS_SHOWN)
     galleries = {
-        "Spread over the set": np.linspace(0, len(data) - 1, count).astype(int),
+        "Spread over the set": evenly_spread(len(data), count),
         "Where the lung finder was least sure": np.argsort(confidence, kind="stable")[:count],
     }
 

@@ -6,6 +6,7 @@ from cxr_jax import __version__
 from cxr_jax.data.dataset import DataSummary
 from cxr_jax.data.sources import NAMES
 from cxr_jax.data.splits import SplitSummary
+from cxr_jax.evaluation.numbers import counted, listed
 from cxr_jax.evaluation.wording import INTERVALS
 from cxr_jax.files import Json
 from cxr_jax.models.pretrained.fetching import PRETRAINED, RANDOM, SUPPLIED
@@ -14,7 +15,6 @@ from cxr_jax.models.registry import CATALOG
 from cxr_jax.models.spec import ModelSpec
 from cxr_jax.preprocess.preprocessing import Preprocessing
 from cxr_jax.reports.decisions import describe_decision, describe_labels
-from cxr_jax.reports.numbers import counted, listed
 from cxr_jax.reports.summary import describe_finetuning, describe_recalibration
 from cxr_jax.runs.folder import History
 from cxr_jax.runs.record import RunRecord

@@ -4,10 +4,10 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from cxr_jax.evaluation.numbers import percent
 from cxr_jax.inference.explanation import Explanation
 from cxr_jax.preprocess.resizing import fitted_shape, resize
 from cxr_jax.reports.fonts import font_for
-from cxr_jax.reports.numbers import percent
 
 COLOURS = matplotlib.colormaps["inferno"]
 TITLES = {

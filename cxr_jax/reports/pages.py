@@ -18,8 +18,8 @@ from PIL import Image
 
 from cxr_jax.data.examples import Example
 from cxr_jax.data.subgroups import shareable_groups
+from cxr_jax.evaluation import numbers
 from cxr_jax.files import write_text
-from cxr_jax.reports import numbers
 
 
 def data_uri(content: bytes, kind: str) -> str:

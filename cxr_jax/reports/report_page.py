@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cxr_jax.config import command_for
 from cxr_jax.data.dataset import Dataset
+from cxr_jax.evaluation.cells import cell_of
 from cxr_jax.evaluation.headline import headline_of
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.files import Json
@@ -27,7 +28,6 @@ from cxr_jax.reports.methods import Training, methods
 from cxr_jax.reports.pages import data_uri, script_named, under_shareable_names, write_pages
 from cxr_jax.reports.sheets import Margins, panels
 from cxr_jax.reports.slider import slider_data
-from cxr_jax.reports.tables import cell_of
 from cxr_jax.settings import Settings
 
 _TITLES = {

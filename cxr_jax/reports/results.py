@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from cxr_jax.data.subgroups import is_shareable_fold
-from cxr_jax.evaluation.headline import Figure, headline_of
+from cxr_jax.evaluation.cells import Cell, cell_of
+from cxr_jax.evaluation.headline import Figure, figures_by_disease, headline_of
+from cxr_jax.evaluation.numbers import MISSING, percent
 from cxr_jax.files import Json
 from cxr_jax.metrics import TITLES
 from cxr_jax.reports.decisions import EACH_FOLDS_OWN, describe_threshold
-from cxr_jax.reports.diseases import figures_by_disease, has_one_threshold
-from cxr_jax.reports.numbers import MISSING, percent
-from cxr_jax.reports.tables import Cell, Row, Table, cell_of
+from cxr_jax.reports.diseases import has_one_threshold
+from cxr_jax.reports.tables import Row, Table
 
 _OWN_DATA = {"test": "Test part", "cross-validation": "Cross-validation"}
 

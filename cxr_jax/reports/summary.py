@@ -4,14 +4,15 @@ from cxr_jax.audit.findings import PROBE_NAMES
 from cxr_jax.data.dataset import DataSummary
 from cxr_jax.data.sources import NAMES
 from cxr_jax.data.splits import SplitSummary
-from cxr_jax.evaluation.headline import Figure, headline_of
+from cxr_jax.evaluation.cells import cell_of
+from cxr_jax.evaluation.headline import Figure, figures_by_disease, headline_of
+from cxr_jax.evaluation.numbers import counted, decimal, listed, percent
 from cxr_jax.files import Json
 from cxr_jax.preprocess.preprocessing import LUNGS_ONLY
 from cxr_jax.reports import results
 from cxr_jax.reports.decisions import describe_decision, describe_labels
-from cxr_jax.reports.diseases import class_titles, figures_by_disease
-from cxr_jax.reports.numbers import counted, decimal, listed, percent
-from cxr_jax.reports.tables import as_lines, cell_of
+from cxr_jax.reports.diseases import class_titles
+from cxr_jax.reports.tables import as_lines
 from cxr_jax.tasks.decision import NEVER
 
 

@@ -98,8 +98,10 @@ class Calibration:
     def from_json(cls, stored: Json) -> Self:
         return cls(**{**stored, "decision": Decision(**stored.get("decision", {}))})
 
-    def at_threshold(self, task: Task, threshold: float) -> Self:
-        """The same risks, with the disease or each finding called from `threshold` up."""
+    def at_threshold(self, task: Task, threshold: float | None) -> Self:
+        """The same risks, with the disease or each finding called from `threshold` up, if given."""
+        if threshold is None:
+            return self
         wanted = dataclasses.replace(self.decision, rule=FIXED, aim=fixed_threshold(threshold))
         task.check_decision(wanted)
         cutoffs = dict.fromkeys(task.diseases(wanted.positive), threshold)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from cxr_jax.tasks.class_names import normal_class
 from cxr_jax.tasks.decision import Decision
 
 
@@ -18,6 +19,10 @@ class Task(abc.ABC):
     exclusive: ClassVar[bool]  # whether each image has exactly one of the classes
 
     classes: tuple[str, ...]  # one for each logit
+
+    def normal_class(self, positive: str = "") -> str | None:
+        """The class that is the absence of disease, where one is known. Findings have none."""
+        return normal_class(self.classes, positive) if self.exclusive else None
 
     @abc.abstractmethod
     def targets(self, labels: Sequence[str]) -> np.ndarray:

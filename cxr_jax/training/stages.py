@@ -10,7 +10,7 @@ from cxr_jax.errors import UserError
 from cxr_jax.models.precision import step_precision
 from cxr_jax.settings import AugmentSettings, ReportSettings, Settings, TrainSettings
 from cxr_jax.tasks import Task
-from cxr_jax.tasks.class_names import names_an_opacity, normal_class
+from cxr_jax.tasks.class_names import names_an_opacity
 
 VALIDATION_COPY = "copy of a validation image"  # a part that only a refit learns from
 EVERY_LEARNT_PART = ("train", "validation", VALIDATION_COPY)
@@ -60,9 +60,8 @@ class Recipe:
     refit: Stage | None  # gives the final head, and the out-of-fold predictions
     seed: int
     report: ReportSettings  # how the decision is set
-    painting: tuple[str, str] | None = (
-        None  # the class to paint opacities into, and what it becomes
-    )
+    # The class to paint opacities into, and what it becomes.
+    painting: tuple[str, str] | None = None
 
     @property
     def stages(self) -> list[Stage]:
@@ -72,7 +71,7 @@ class Recipe:
 def _painting(settings: Settings, task: Task) -> tuple[str, str] | None:
     """Among several diseases, a painted opacity would belong to none in particular."""
     classes = task.classes
-    normal = normal_class(classes, settings.report.positive) if task.exclusive else None
+    normal = task.normal_class(settings.report.positive)
     wish = settings.augment.opacities
     if normal is None or len(classes) != 2 or settings.data.focus != "lungs":
         if wish == "always":

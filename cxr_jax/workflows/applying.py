@@ -1,6 +1,5 @@
 """Applying a stored model to another source, less the pictures that the model has seen."""
 
-import collections
 import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
@@ -9,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cxr_jax.data.dataset import Dataset
+from cxr_jax.data.examples import count_reasons, describe_reasons
 from cxr_jax.data.loading import announce, open_source, options_for
 from cxr_jax.data.refusals import find_problems, without_refused
 from cxr_jax.data.sources import canonical
@@ -50,9 +50,7 @@ class StoredModel:
             predictor = trained.predictor
             training = Training(folder.settings(), folder.record(), trained.history)
             description = describe_run(folder, trained)
-        if threshold is not None:
-            task = predictor.spec.task
-            predictor.calibration = predictor.calibration.at_threshold(task, threshold)
+        predictor.calibration = predictor.calibration.at_threshold(predictor.spec.task, threshold)
         return cls(folder, predictor, training, description)
 
     @property
@@ -107,8 +105,7 @@ def source_name(source: Source) -> str:
 
 def _check_some_left(data: Dataset) -> None:
     if not len(data):
-        reasons = data.summary().left_out
-        counts = ", ".join(f"{count} ({reason})" for reason, count in reasons.items())
+        counts = describe_reasons(count_reasons(data.left_out))
         raise UserError(f"No image of {data.name} is left to score. Left out: {counts}.")
 
 
@@ -162,7 +159,7 @@ def unseen_images(
     data = data.without(calibrated[~trained], selecting.CALIBRATED_ON)
     _check_some_left(data)
 
-    reasons = collections.Counter(item.reason for item in data.left_out)
+    reasons = count_reasons(data.left_out)
     same_patient = np.array([example.person in people_left_out for example in data.examples])
     notes = {
         "patients_checked": overlap is not None,

@@ -40,9 +40,8 @@ def logits_of_set(
 def predict_set(
     predictor: Predictor, data: Dataset, features: Iterable[np.ndarray] | None = None
 ) -> Predictions:
-    task = predictor.spec.task
-    probabilities = predictor.calibration.risks(task, logits_of_set(predictor, data, features))
-    return Predictions(task, data.examples, probabilities, predictor.decide(probabilities))
+    logits = logits_of_set(predictor, data, features)
+    return Predictions.of_logits(predictor.spec.task, data.examples, logits, predictor.calibration)
 
 
 def metrics_of(

@@ -15,7 +15,6 @@ from cxr_jax.runs.stored_split import write_left_out
 def audit_source(
     source: PathLike,
     out: PathLike,
-    columns: Mapping[str, str] | None = None,
     *,
     skip_bad: bool = False,
     keys: Mapping[str, str] | None = None,
@@ -25,7 +24,7 @@ def audit_source(
     `keys` are config keys that say how the source is read, such as "data.root".
     """
     folder = ResultFolder(out, "audit", canonical(str(source)))
-    data = open_source(str(source), None, source_options(keys, columns), skip_bad=skip_bad)
+    data = open_source(str(source), None, source_options(keys), skip_bad=skip_bad)
     announce(data)
     audit = measure(data)
     with folder.writing() as scratch:

@@ -69,8 +69,9 @@ def _drawn(data: Dataset, images: int, seed: int) -> Dataset:
 def site_sample(model: StoredModel, data: Dataset, report: ReportSettings) -> SiteSample:
     predictor = model.predictor
     logits = logits_of_set(predictor, data, model.cached_features(data))
-    risks = predictor.calibration.risks(predictor.spec.task, logits)
-    before = Predictions(predictor.spec.task, data.examples, risks, predictor.decide(risks))
+    before = Predictions.of_logits(
+        predictor.spec.task, data.examples, logits, predictor.calibration
+    )
     return SiteSample(before, logits, predictor.calibration, report)
 
 
@@ -82,7 +83,6 @@ def calibrate(
     images: int | None = None,
     seed: int = 0,
     label_map: Mapping[str, str] | None = None,
-    columns: Mapping[str, str] | None = None,
     skip_bad: bool = False,
     keys: Mapping[str, str] | None = None,
     anyway: bool = False,
@@ -97,7 +97,7 @@ def calibrate(
     predictor, task = model.predictor, model.predictor.spec.task
     report = _wanted(predictor.calibration.decision, report_keys)
     task.check_decision(wanted_decision(report))
-    reading = Reading(source_options(source_keys, columns), label_map or {}, skip_bad, anyway)
+    reading = Reading(source_options(source_keys), label_map or {}, skip_bad, anyway)
     sample = unseen_images(model, data, reading, for_calibration=True).data
     if images is not None:
         sample = _drawn(sample, images, seed)

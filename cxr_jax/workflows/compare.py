@@ -11,6 +11,7 @@ from cxr_jax.data.examples import label_key
 from cxr_jax.data.loading import prepared_file
 from cxr_jax.data.sources import list_source
 from cxr_jax.data.sources.columns import read_manifest_table
+from cxr_jax.data.sources.findings import names_in
 from cxr_jax.errors import UserError, suggestion
 from cxr_jax.evaluation.comparison import compare
 from cxr_jax.evaluation.contenders import Answers, Lineup, Truth, line_up, model_answers
@@ -23,7 +24,6 @@ from cxr_jax.runs.folder import RunFolder
 from cxr_jax.settings import Columns, SourceOptions
 from cxr_jax.tasks import Task, task_for
 from cxr_jax.tasks.class_names import Disease, disease_class
-from cxr_jax.tasks.finding_labels import read_findings
 from cxr_jax.workflows.applying import Source, StoredModel, source_name
 from cxr_jax.workflows.evaluate import predictions_on
 from cxr_jax.workflows.saved import EXPORT, Scored, model_kind, on_own_images
@@ -46,8 +46,7 @@ def _listed_truth(source: Source, options: SourceOptions) -> Truth:
         raise UserError(f"{source} is prepared for a model. Give the source that it was made from.")
     listing = list_source(source_name(source), options)
     labels = sorted({example.label for example in listing.examples})
-    listed = map(read_findings, labels) if listing.lists_findings else ()
-    findings = {name for present, uncertain in listed for name in present + uncertain}
+    findings = set(names_in(labels)) if listing.lists_findings else set()
     return Truth(task_for(labels, sorted(findings)), listing.examples)
 
 

@@ -17,7 +17,7 @@ from cxr_jax.errors import UserError
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.evaluation.refusals import refusals
 from cxr_jax.evaluation.scoring import score
-from cxr_jax.files import Json, PathLike, absolute, read_json, write_json
+from cxr_jax.files import Json, PathLike, read_json, write_json
 from cxr_jax.inference.restoring import restore_run
 from cxr_jax.outputs import CROSSVALIDATION_RECORD, FINAL, is_unused, staging
 from cxr_jax.reports.audit_page import Audit
@@ -34,7 +34,7 @@ from cxr_jax.workflows.folds import OuterFold, outer_folds
 from cxr_jax.workflows.job import Job
 from cxr_jax.workflows.splitting import Fold, kept_together
 from cxr_jax.workflows.starting import recipe_of
-from cxr_jax.workflows.train import Config, Result, open_job, resolve_config
+from cxr_jax.workflows.train import Config, Result, open_job, resolved, run_folder, settings_of
 
 log = logging.getLogger(__name__)
 
@@ -78,9 +78,8 @@ def _from_shared_features(job: Job, fit: Fit, fold: OuterFold) -> Scored:
     inner_logits = heads.out_of_fold(fold.learnt, fold.inner)
     calibrating = fold.learnt & (fold.inner != NO_FOLD)
     calibration = fit.calibration(fit.held_out(calibrating, inner_logits, OUT_OF_FOLD))
-    risks = calibration.risks(task, head.logits[fold.tested])
     examples = list(itertools.compress(job.data.examples, fold.tested))
-    predictions = Predictions(task, examples, risks, calibration.decide(task, risks))
+    predictions = Predictions.of_logits(task, examples, head.logits[fold.tested], calibration)
     return Scored(fold, predictions, calibration.decision)
 
 
@@ -181,6 +180,10 @@ def _bring_up_to_date(folder: Path, job: Job, by: str | None, finished: object) 
     _write_record(folder, by, now_finished)
 
 
+def folds_folder(workdir: PathLike | None, name: str) -> Path:
+    return run_folder(workdir, f"{name}-folds")
+
+
 def crossvalidate(
     config: Config, workdir: PathLike | None = None, *, by: str | None = None
 ) -> Result:
@@ -188,11 +191,12 @@ def crossvalidate(
 
     Folds are `split.folds` groups of patients, or else the values of the column `by`.
     """
-    settings = make_settings(resolve_config(config), {"split": {"test": 0, "scheme": "repeated"}})
-    folder = absolute(workdir or Path("runs") / f"{settings.name}-folds")
+    given = make_settings(settings_of(config), {"split": {"test": 0, "scheme": "repeated"}})
+    folder = folds_folder(workdir, given.name)
     by = None if by == "patient" else by
     earlier = _earlier_record(folder, by)
     final = RunFolder(folder / FINAL)
+    settings = resolved(given, final)
     with final.locked():
         _bring_up_to_date(folder, open_job(final, settings), by, earlier.get("finished"))
     return Result(folder, read_json(folder / "metrics.json"))

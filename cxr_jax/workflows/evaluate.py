@@ -9,7 +9,7 @@ from cxr_jax.data.refusals import refused_labels
 from cxr_jax.errors import UserError
 from cxr_jax.evaluation.predictions import Predictions
 from cxr_jax.evaluation.refusals import refusals
-from cxr_jax.files import Json, PathLike, read_json
+from cxr_jax.files import PathLike, read_json
 from cxr_jax.inference.description import own_results
 from cxr_jax.inference.exporting import refresh_card
 from cxr_jax.inference.ledger import record_evaluation
@@ -97,7 +97,6 @@ def assess(
     out: PathLike | None = None,
     *,
     label_map: Mapping[str, str] | None = None,
-    columns: Mapping[str, str] | None = None,
     skip_bad: bool = False,
     masks: PathLike | None = None,
     keys: Mapping[str, str] | None = None,
@@ -105,11 +104,11 @@ def assess(
     threshold: float | None = None,
     name: str = "",
 ) -> Report:
-    """What `evaluate` does, with the predictions beside the metrics."""
+    """Scores the SOURCE `data`, or else the run's own test part. See `cxr_jax.evaluate`."""
     subject = [str(RunFolder(path).path), None if data is None else source_name(data)]
     folder = ResultFolder(out, "evaluation", subject) if out else None
     source_keys, report_keys = split_keys(keys, _REPORT_KEYS)
-    if data is None and (label_map or columns or source_keys or skip_bad or anyway):
+    if data is None and (label_map or source_keys or skip_bad or anyway):
         raise UserError(
             "--map-label, --skip-bad-files, --anyway and the data keys say how other data is read. "
             "Add --data SOURCE, or leave them out."
@@ -118,7 +117,7 @@ def assess(
     if data is None:
         report = with_alarms(_on_test_part(model, masks, report_keys))
     else:
-        options = source_options(source_keys, columns)
+        options = source_options(source_keys)
         reading = Reading(options, label_map or {}, skip_bad, anyway, masks)
         report = _on_other_data(model, data, reading, _report_settings(model, report_keys), name)
     if not folder:
@@ -129,60 +128,19 @@ def assess(
         return dataclasses.replace(report, metrics=write_results(scratch, report))
 
 
-def evaluate(
-    path: PathLike,
-    data: Source | None = None,
-    out: PathLike | None = None,
-    *,
-    label_map: Mapping[str, str] | None = None,
-    columns: Mapping[str, str] | None = None,
-    skip_bad: bool = False,
-    masks: PathLike | None = None,
-    keys: Mapping[str, str] | None = None,
-    anyway: bool = False,
-    threshold: float | None = None,
-    name: str = "",
-) -> Json:
-    """The content of metrics.json, for the SOURCE `data` or else for the run's own test part.
-
-    `masks` is a manifest whose lung_mask and lesion_mask columns apply to the images that it lists.
-    `keys` are config keys that say how the source is read, such as "data.root", and
-    "report.prevalence" and "report.age_bands".
-    With `anyway`, pictures that seem to be no frontal chest films are scored too.
-    `threshold` replaces the stored decision with that risk.
-    The model's card will list this evaluation, under `name`.
-    """
-    report = assess(
-        path,
-        data,
-        out,
-        label_map=label_map,
-        columns=columns,
-        skip_bad=skip_bad,
-        masks=masks,
-        keys=keys,
-        anyway=anyway,
-        threshold=threshold,
-        name=name,
-    )
-    return report.metrics
-
-
 def predictions_on(
     path: PathLike,
     data: Source,
     *,
     label_map: Mapping[str, str] | None = None,
-    columns: Mapping[str, str] | None = None,
     skip_bad: bool = False,
     keys: Mapping[str, str] | None = None,
     anyway: bool = False,
-    threshold: float | None = None,
 ) -> Predictions:
     """A run's, an export's or a cross-validation's predictions for the images that it has not seen.
 
     This is an evaluation like any other, so the model's card will list it.
     """
-    model = StoredModel.open(path, threshold)
-    reading = Reading(source_options(keys, columns), label_map or {}, skip_bad, anyway)
+    model = StoredModel.open(path)
+    reading = Reading(source_options(keys), label_map or {}, skip_bad, anyway)
     return _on_other_data(model, data, reading, _report_settings(model, {})).predictions

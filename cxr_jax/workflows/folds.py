@@ -7,6 +7,7 @@ import numpy as np
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.examples import Example, label_key
 from cxr_jax.data.groups import Pair, connected_groups
+from cxr_jax.data.sources.words import commonest_spellings
 from cxr_jax.data.splits import NO_FOLD, Split, draw_folds
 from cxr_jax.errors import UserError, bullet_list, suggestion
 from cxr_jax.tasks import Task
@@ -39,8 +40,8 @@ def _values_of(data: Dataset, scored: np.ndarray, column: str) -> np.ndarray:
     if blank := [data.examples[row].path for row in np.flatnonzero(scored & (values == ""))]:
         raise UserError(f"These images have no {column}, so no fold:{bullet_list(blank)}")
     # "Site A" and "site a" are one site, which must not be on both sides of a fold.
-    spelling: dict[str, str] = {}
-    values = np.array([spelling.setdefault(label_key(value), value) for value in values.tolist()])
+    spellings = commonest_spellings(values.tolist(), label_key)
+    values = np.array([spellings[value] for value in values.tolist()])
     count = len(set(values[scored]))
     if not 2 <= count <= _MOST_FOLDS:
         raise UserError(

@@ -86,9 +86,8 @@ class Job:
     def _write_held_out(self, path: Path, fit: Fit, best: Tree, calibration: Calibration) -> None:
         images, held_out = fit.held_out_of(best)
         task = self.record.model.task
-        risks = calibration.risks(task, held_out.logits)
         examples = list(itertools.compress(self.data.examples, images))
-        Predictions(task, examples, risks, calibration.decide(task, risks)).write(path)
+        Predictions.of_logits(task, examples, held_out.logits, calibration).write(path)
 
     def _write_results(self, fit: Fit) -> None:
         """Scores the stored checkpoint, which proves that restoring gives these results."""

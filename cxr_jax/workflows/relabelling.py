@@ -8,10 +8,10 @@ import numpy as np
 
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.examples import label_key
-from cxr_jax.data.sources.findings import UNCERTAIN, finding_key, presence
+from cxr_jax.data.sources.findings import UNCERTAIN, finding_key, presence, renamed_findings
 from cxr_jax.errors import UserError, suggestion
 from cxr_jax.tasks import Task
-from cxr_jax.tasks.finding_labels import read_findings, write_findings
+from cxr_jax.tasks.finding_labels import write_findings
 
 log = logging.getLogger(__name__)
 
@@ -95,9 +95,7 @@ def _as_findings(data: Dataset, task: Task, label_map: Mapping[str, str]) -> Dat
         )
 
     def rewritten(label: str) -> str:
-        listed = read_findings(label)
-        present = {finding_of.get(name, "") for name in listed.present} - {""}
-        uncertain = {finding_of.get(name, "") for name in listed.uncertain} - {""}
+        present, uncertain = renamed_findings(label, finding_of)
         return write_findings(present, (uncertain | unlabelled) - present)
 
     data = _with_labels(data, {label: rewritten(label) for label in set(data.labels)})

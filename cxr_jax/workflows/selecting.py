@@ -8,9 +8,10 @@ import numpy as np
 
 from cxr_jax.data.dataset import Dataset
 from cxr_jax.data.duplicates.pairs import duplicates_among
-from cxr_jax.data.examples import PARTS, Example
+from cxr_jax.data.examples import Example
 from cxr_jax.data.groups import connected_groups
 from cxr_jax.data.sources import read_masks
+from cxr_jax.data.sources.parts import latest
 from cxr_jax.errors import UserError
 from cxr_jax.files import PathLike, absolute
 from cxr_jax.runs.folder import RunFolder
@@ -23,19 +24,21 @@ TRAINED_ON = "copy of an image that the model trained on"
 CALIBRATED_ON = "copy of an image that the model was calibrated on"
 
 
-def without_held_out_part(data: Dataset) -> Dataset:
-    """Of a source that has its own split, all but the part that `held_out_part` gives."""
-    parts = np.array([example.part or "train" for example in data.examples])
-    if len(set(parts)) == 1:
-        return data
-    return data.without(parts == max(parts, key=PARTS.index), HELD_OUT_PART)
+def _is_held_out(data: Dataset) -> np.ndarray:
+    """Which images are in the last of the source's own train, validation and test parts."""
+    parts = [example.part or "train" for example in data.examples]
+    return np.array(parts) == latest(parts)
 
 
 def held_out_part(data: Dataset) -> Dataset:
-    """Of a source that has its own split, the last of train, validation and test."""
-    parts = [example.part or "train" for example in data.examples]
-    last = max(parts, key=PARTS.index)
-    return data.without(np.array(parts) != last, OTHER_PART)
+    """Of a source that has no split of its own, that is all."""
+    return data.without(~_is_held_out(data), OTHER_PART)
+
+
+def without_held_out_part(data: Dataset) -> Dataset:
+    """A source that has no split of its own stays whole."""
+    held_out = _is_held_out(data)
+    return data if held_out.all() else data.without(held_out, HELD_OUT_PART)
 
 
 class Overlap(NamedTuple):

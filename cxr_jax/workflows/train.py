@@ -37,33 +37,18 @@ type Config = ConfigDict | Mapping[str, Any] | PathLike
 @dataclasses.dataclass(frozen=True)
 class Result:
     workdir: Path
-    metrics: (
-        Json  # the content of metrics.json; empty with no test part, and on all hosts but the first
-    )
+    # The content of metrics.json. It is empty with no test part, and on all hosts but the first.
+    metrics: Json
 
 
-def resolve_config(config: Config) -> Settings:
-    """The checked settings, with absolute paths."""
-    given = make_settings(
-        config if isinstance(config, ConfigDict | Mapping) else load_config(config)
-    )
-    if not given.data.source:
-        raise UserError("This config names no data. Add --config.data.source=FOLDER_OR_MANIFEST.")
-    paths = {"data.source": canonical(given.data.source)}
-    if given.data.root:
-        paths["data.root"] = str(absolute(given.data.root))
-    weights = given.model.weights
-    on_hub = is_repository(weights) and takes_checkpoints(given.model.name)
-    if weights not in (PRETRAINED, RANDOM) and not on_hub:
-        paths["model.weights"] = str(
-            RunFolder(weights).path
-        )  # a cross-validation's is its final model
-    # A slip in these should not wait for the images to be decoded.
-    model = create_model(given.model.name, 2, head=given.model.head)
-    if given.train.precision != "auto":
-        check_precision(given.train.precision, model)
-    band_starts(given.report.age_bands)
-    return suited_to_labels(make_settings(given, paths))
+def run_folder(workdir: PathLike | None, name: str) -> Path:
+    return absolute(workdir or Path("runs") / name)
+
+
+def settings_of(config: Config) -> Settings:
+    if isinstance(config, ConfigDict | Mapping):
+        return make_settings(config)
+    return make_settings(load_config(config))
 
 
 def _following_moves(settings: Settings, run: RunFolder) -> Settings:
@@ -77,11 +62,33 @@ def _following_moves(settings: Settings, run: RunFolder) -> Settings:
     return make_settings(settings, moved)
 
 
+def resolved(given: Settings, run: RunFolder) -> Settings:
+    """The checked settings for the run in this folder, with absolute paths and no key left open."""
+    if not given.data.source:
+        raise UserError("This config names no data. Add --config.data.source=FOLDER_OR_MANIFEST.")
+    paths = {"data.source": canonical(given.data.source)}
+    if given.data.root:
+        paths["data.root"] = str(absolute(given.data.root))
+    weights = given.model.weights
+    on_hub = is_repository(weights) and takes_checkpoints(given.model.name)
+    if weights not in (PRETRAINED, RANDOM) and not on_hub:
+        # A cross-validation's is its final model.
+        paths["model.weights"] = str(RunFolder(weights).path)
+    # A slip in these should not wait for the images to be decoded.
+    model = create_model(given.model.name, 2, head=given.model.head)
+    if given.train.precision != "auto":
+        check_precision(given.train.precision, model)
+    band_starts(given.report.age_bands)
+    settings = make_settings(given, paths)
+    if hosts.is_first() and run.has_begun():
+        settings = _following_moves(settings, run)
+    return suited_to_labels(settings)
+
+
 def open_job(run: RunFolder, settings: Settings, fold: Fold | None = None) -> Job:
     """The run that the folder holds, or a new one. It writes nothing."""
     earlier = None
     if hosts.is_first() and run.has_begun():
-        settings = _following_moves(settings, run)
         settings = make_settings(settings, kept_on_resuming(run.path, settings.report))
         check_same_settings(run, settings)
         earlier = Earlier.of(run)
@@ -104,8 +111,9 @@ def train(config: Config, workdir: PathLike | None = None) -> Result:
     `config` is a config, a mapping of the keys that differ from the defaults, or a config's name.
     """
     with hosts.failing_together():
-        settings = resolve_config(config)
-        run = RunFolder(workdir or Path("runs") / settings.name)
+        given = settings_of(config)
+        run = RunFolder(run_folder(workdir, given.name))
+        settings = resolved(given, run)
         values = flatten(settings).items()
         hosts.check_same(
             {name: "a path" if is_path(name, value) else value for name, value in values}

@@ -182,5 +182,5 @@ def test_a_users_file_of_the_same_name_stays(cli, tmp_path):
 
 def test_cells_stay_text():
     table = Table(["a|b"], [["<b>50% & x_1", mean_and_deviation([0.5, 0.7], 100, 1)]])
-    assert r"\<b\>50% \& x_1 | 60.0 ± 14.1" in table.markdown()
+    assert "&lt;b&gt;50% &amp; x_1 | 60.0 ± 14.1" in table.markdown()
     assert r"50\% \& x\_1 & 60.0 $\pm$ 14.1" in table.latex("")

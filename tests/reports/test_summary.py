@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from cxr_jax.reports import numbers
+from cxr_jax.evaluation import numbers
 from cxr_jax.reports.results import main_table
 from cxr_jax.reports.summary import opening_lines
 from cxr_jax.runs.folder import RunFolder

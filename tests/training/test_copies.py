@@ -5,11 +5,11 @@ import pytest
 
 import cxr_jax
 from cxr_jax.config import make_settings
+from cxr_jax.models.suiting import suited_to_labels
 from cxr_jax.tasks.single_label import SingleLabel
 from cxr_jax.training.copies import with_copies
 from cxr_jax.training.stages import recipe_for
 from cxr_jax.workflows.starting import begin, recipe_of
-from cxr_jax.workflows.train import resolve_config
 
 
 def test_only_what_is_learnt_from_is_copied_and_no_copy_is_scored(manifest):
@@ -17,7 +17,7 @@ def test_only_what_is_learnt_from_is_copied_and_no_copy_is_scored(manifest):
         "data": {"source": manifest, "image_size": 28, "relabel": "diffuse="},
         "augment": {"copies": 2, "opacities": "always"},
     }
-    settings = resolve_config(cxr_jax.load_config("best", overrides))
+    settings = suited_to_labels(make_settings(cxr_jax.load_config("best", overrides)))
     data, split, record = begin(settings)
     recipe = recipe_of(settings, record.model)
     enlarged, enlarged_split, _ = with_copies(data, split, recipe)

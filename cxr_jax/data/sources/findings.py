@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from cxr_jax.data.examples import LeftOut, label_key
 from cxr_jax.data.sources.labels import renamings
@@ -112,10 +112,14 @@ def names_in(labels: Iterable[str]) -> list[str]:
     return [name for label in labels for names in read_findings(label) for name in names]
 
 
+def renamed_findings(label: str, new_names: Mapping[str, str]) -> tuple[set[str], set[str]]:
+    """The present and the uncertain ones under their new names. One that has none is dropped."""
+    present, uncertain = ({new_names.get(name, "") for name in own} for own in read_findings(label))
+    return present - {""}, uncertain - present - {""}
+
+
 def _rewritten(label: str, new_names: dict[str, str], uncertain_as: str) -> str:
-    listed = read_findings(label)
-    present = {new_names[name] for name in listed.present} - {""}
-    uncertain = {new_names[name] for name in listed.uncertain} - {""} - present
+    present, uncertain = renamed_findings(label, new_names)
     if uncertain_as == "present":
         return write_findings(present | uncertain)
     return write_findings(present, uncertain if uncertain_as == "ignore" else ())

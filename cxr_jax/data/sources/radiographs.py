@@ -1,22 +1,16 @@
 """The images that some paths stand for, where no labels are needed."""
 
-import collections
 import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from cxr_jax.data.examples import LeftOut
+from cxr_jax.data.examples import LeftOut, count_reasons, describe_reasons
 from cxr_jax.data.sources.masks import pair_masks
 from cxr_jax.data.sources.walking import TABLE_SUFFIXES, walk
 from cxr_jax.errors import UserError
 from cxr_jax.files import PathLike, absolute
 
 log = logging.getLogger(__name__)
-
-
-def counts_by_reason(left_out: Iterable[LeftOut]) -> str:
-    reasons = collections.Counter(entry.reason for entry in left_out)
-    return ", ".join(f"{reason} ({count})" for reason, count in reasons.items())
 
 
 def _radiographs_in(folder: Path) -> list[str]:
@@ -27,7 +21,7 @@ def _radiographs_in(folder: Path) -> list[str]:
     kept = set(radiographs)
     masks = [LeftOut(image.path, "mask") for image in contents.images if image not in kept]
     if passed_over := contents.left_out + masks:
-        log.info("Passing over in %s: %s.", folder, counts_by_reason(passed_over))
+        log.info("Passing over in %s: %s.", folder, describe_reasons(count_reasons(passed_over)))
     return [image.path for image in radiographs]
 
 

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from cxr_jax.data.examples import count_reasons, describe_reasons
 from cxr_jax.data.sources.archives import unpacked
 from cxr_jax.data.sources.folders import read_folder
 from cxr_jax.data.sources.listing import SYNTHETIC, Listing
@@ -11,7 +12,7 @@ from cxr_jax.data.sources.manifest import manifest_paths, read_manifest
 from cxr_jax.data.sources.named import NAMES, read_named_set
 from cxr_jax.data.sources.options import DEFAULT_OPTIONS
 from cxr_jax.data.sources.published_folders import published_tables, read_published_folder
-from cxr_jax.data.sources.radiographs import counts_by_reason, images_named_by
+from cxr_jax.data.sources.radiographs import images_named_by
 from cxr_jax.errors import UserError
 from cxr_jax.files import PathLike, absolute
 from cxr_jax.settings import SourceOptions
@@ -72,7 +73,7 @@ def list_source(source: str, options: SourceOptions = DEFAULT_OPTIONS) -> Listin
     """A source's examples, what it leaves out, and how it was read. No image is decoded."""
     listing = _read(source, options)
     if not listing.examples:
-        counts = counts_by_reason(listing.left_out)
+        counts = describe_reasons(count_reasons(listing.left_out))
         raise UserError(f"All of {source} is left out: {counts}. {' '.join(listing.reading)}")
     return dataclasses.replace(listing, origin=SYNTHETIC) if _is_synthetic(listing) else listing
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cxr_jax.files import Json
-
 _MOST_LISTED = 4
 
 
@@ -15,13 +13,6 @@ class Alarm(NamedTuple):
     title: str
     evidence: str
     advice: str
-
-
-def diseases_in(metrics: Json) -> dict[str, Json]:
-    """The figures of the disease, of each finding, or else of each class against the rest."""
-    if point := metrics.get("operating_point"):
-        return {point["positive"]: point}
-    return metrics.get("per_finding") or metrics.get("per_class") or {}
 
 
 def in_brief(sentences: Sequence[str]) -> str:

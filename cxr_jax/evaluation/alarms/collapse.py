@@ -5,7 +5,8 @@ import statistics
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
 
-from cxr_jax.evaluation.alarms.alarm import Alarm, diseases_in, in_brief
+from cxr_jax.evaluation.alarms.alarm import Alarm, in_brief
+from cxr_jax.evaluation.headline import diseases_in
 from cxr_jax.files import Json
 
 _FALSE_ALARMS = 0.01

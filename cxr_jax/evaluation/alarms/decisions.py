@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from cxr_jax.evaluation.alarms.alarm import Alarm, diseases_in, in_brief
+from cxr_jax.evaluation.alarms.alarm import Alarm, in_brief
+from cxr_jax.evaluation.headline import diseases_in
+from cxr_jax.evaluation.numbers import counted
 from cxr_jax.files import Json
 from cxr_jax.metrics.intervals import exact_binomial
 from cxr_jax.tasks.decision import BALANCED, NEVER, SENSITIVITY, SPECIFICITY
@@ -67,7 +69,7 @@ def _thin_thresholds(decision: Json) -> Iterator[str]:
         return
     for who, count in sorted(counts.items(), key=lambda item: item[1]):
         if count < needed:
-            sentence = f"It rests on {count} patient{'s' * (count != 1)} {who}"
+            sentence = f"It rests on {counted(count, 'patient')} {who}"
             if aim and count:
                 _, low, high = exact_binomial(aim, count)
                 sentence += f", so the {rule} of {aim:.0%} could be {low:.0%} to {high:.0%}"

@@ -10,8 +10,8 @@ _LEAST_HEAT_LEAD = 0.01  # over chance, so that a flat map does not pass by roun
 _BLATANT = 0.5  # of the way from chance to perfect
 
 SHORTCUT, CLASS_COLUMN = "shortcut", "column_separates_classes"
-_BLIND_PROBES = ("border", "metadata")
-_PROBE_FINDINGS = [f"{name}_probe" for name in _BLIND_PROBES]
+BLIND_PROBES = ("border", "metadata")  # a thumbnail may show a large opacity
+_PROBE_FINDINGS = [f"{name}_probe" for name in BLIND_PROBES]
 _LUNGS_ONLY_ADVICE = (
     "This model sees only the lungs, but what marks a border or a file often marks them too. Trust "
     "a result from another site over one on its own data."
@@ -43,15 +43,18 @@ def of_training_data(audit: Json, focus: str) -> Iterator[Alarm | None]:
     yield _from_findings(audit, ["parts_differ"], "column_separates_parts", title)
 
 
+def gain_of(probe: Json) -> float:
+    """How far a probe has come from chance towards perfect."""
+    return (probe["balanced_accuracy"] - probe["chance"]) / (1 - probe["chance"])
+
+
 def _is_blatant(probe: Json) -> bool:
-    if not probe["alarm"]:
-        return False
-    return probe["balanced_accuracy"] - probe["chance"] > _BLATANT * (1 - probe["chance"])
+    return probe["alarm"] and gain_of(probe) > _BLATANT
 
 
 def of_other_data(audit: Json) -> Iterator[Alarm | None]:
     """The model did not learn from this set, so a mild shortcut in it is left to the audit."""
-    if any(_is_blatant(audit["probes"][name]) for name in _BLIND_PROBES):
+    if any(_is_blatant(audit["probes"][name]) for name in BLIND_PROBES):
         title = "A shortcut gives the label away in this set"
         yield _from_findings(audit, _PROBE_FINDINGS, SHORTCUT, title, _OTHER_DATA_ADVICE)
     title = "A column separates the classes in this set"

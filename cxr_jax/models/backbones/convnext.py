@@ -5,7 +5,7 @@ from functools import partial
 import flax.linen as nn
 import jax
 
-from cxr_jax.models.layers import Staged, conv
+from cxr_jax.models.layers import Staged, conv, gelu
 from cxr_jax.models.pretrained.weights import Weights
 
 CONVNEXT_TINY = (3, 3, 9, 3)
@@ -13,11 +13,6 @@ CONVNEXT_TINY = (3, 3, 9, 3)
 
 def _norm(x: jax.Array, name: str) -> jax.Array:
     return nn.LayerNorm(epsilon=1e-6, use_fast_variance=False, name=name)(x)
-
-
-def _gelu(x: jax.Array) -> jax.Array:
-    """JAX's own goes through erfc, which takes twice as long on the CPU."""
-    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
 
 
 def _patches(x: jax.Array, name: str, width: int, side: int) -> jax.Array:
@@ -32,7 +27,7 @@ class ConvNeXt(Staged):
         width = x.shape[-1]
         y = _norm(conv(x, f"{name}.conv_dw", None, 7, bias=True), f"{name}.norm")
         y = nn.Dense(4 * width, name=f"{name}.mlp.fc1")(y.reshape(-1, width))
-        hidden = _gelu(y)
+        hidden = gelu(y)
         y = nn.Dense(width, name=f"{name}.mlp.fc2")(hidden)
         gamma = self.param(f"{name}.gamma", nn.initializers.constant(1e-6), (width,))
         return x + (y * gamma[None]).reshape(x.shape), hidden.reshape(*x.shape[:3], 4 * width)

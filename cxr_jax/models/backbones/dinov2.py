@@ -14,6 +14,7 @@ import numpy as np
 
 from cxr_jax import ops
 from cxr_jax.errors import UserError
+from cxr_jax.models.layers import gelu
 from cxr_jax.models.pretrained.weights import Weights
 
 UNUSED_TENSORS = ("embeddings.mask_token",)  # it serves only in pretraining
@@ -39,11 +40,6 @@ def _bicubic_matrix(old_length: int, new_length: int) -> np.ndarray:
         weights = _cubic(np.abs(positions - sources))
         matrix[targets, sources.clip(0, old_length - 1)] += weights
     return matrix
-
-
-def _gelu(x: jax.Array) -> jax.Array:
-    """The exact GELU. JAX's own goes through erfc, which takes twice as long on the CPU."""
-    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
 
 
 class _Dense(nn.Dense):
@@ -172,7 +168,7 @@ class DINOv2(nn.Module):
 
     @nn.nowrap
     def _perceptron(self, tokens: jax.Array, name: str) -> jax.Array:
-        hidden = _gelu(self._dense(tokens, f"{name}.fc1", self.mlp_ratio * self.width))
+        hidden = gelu(self._dense(tokens, f"{name}.fc1", self.mlp_ratio * self.width))
         return self._dense(hidden, f"{name}.fc2", self.width)
 
     @nn.nowrap

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from cxr_jax.models.backbones.dinov2 import DINOv2
+from cxr_jax.models.pretrained.weights import IMAGENET
 
-LUNG_SHARE = (
-    0.625  # of the patches of a crop, which holds nearly all that lie well inside the lungs
-)
+# Of the patches of a crop. It holds nearly all that lie well inside the lungs.
+LUNG_SHARE = 0.625
 _WHITE = 255
 _FILL = 128 / _WHITE  # the lungs' mean: black would make their outline the strongest edge
 
@@ -28,8 +28,8 @@ class LungTrunk(DINOv2):
     # Shares of the depth. Early blocks see small lesions best, and the last diffuse disease.
     levels: tuple[float, ...] = (1 / 3, 1 / 2, 2 / 3, 1.0)
     patch_share: float = LUNG_SHARE  # the rest are never computed, and stay zero
-    mean: tuple[float, ...] = (0.485, 0.456, 0.406)  # the normalisation that the images had
-    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    mean: tuple[float, ...] = IMAGENET.mean  # the normalisation that the images had
+    std: tuple[float, ...] = IMAGENET.std
 
     @nn.compact
     def __call__(self, images: jax.Array, *, train: bool) -> jax.Array:

@@ -228,7 +228,7 @@ def test_paths_to_predict(tmp_path, caplog):
     with caplog.at_level(logging.INFO, "cxr_jax"):
         paths = expand_paths([tmp_path / "a", tmp_path / "m.csv", tmp_path / "a/b/../z.png"])
     assert paths == [str(tmp_path / p) for p in ("a/y.png", "a/b/x.png", "a/y.png", "a/z.png")]
-    assert "written by cxr-jax (1), mask (1)" in caplog.text
+    assert "1 (written by cxr-jax), 1 (mask)" in caplog.text
 
 
 def test_a_source_that_is_missing_or_empty_is_named(tmp_path):

@@ -99,7 +99,7 @@ def test_usual_column_names_are_found_and_stated(tmp_path):
         (b"path,label,Label\nx,a,b\n", "two columns"),
         (b"path,label\n\xe9,a\n", "UTF-8"),
         (b"path,label\n", "no images"),
-        (b"path,label\nx,NA\n", r"All of .* is left out: no label \(1\)"),
+        (b"path,label\nx,NA\n", r"All of .* is left out: 1 \(no label\)"),
         (b"path,label\nx,a\ny,None\n", "relabel=None=None .*relabel=None= "),
         (b"path,label,patient\nx,a,1\nx,a,2\n", "row 3.* two patients"),
     ],
