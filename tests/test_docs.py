@@ -3,6 +3,7 @@ import tomllib
 
 from cxr_jax.models.registry import CATALOG
 from scripts import document_keys, document_reference
+from scripts.results.claims import lead
 from scripts.results.page import PAGE, rendered
 from scripts.results.records import FILES
 from scripts.results.rows import ROWS
@@ -12,6 +13,21 @@ from tests.helpers import ROOT
 def test_the_results_page_shows_the_stored_figures():
     assert rendered() == PAGE.read_text("utf-8")
     assert {path.stem for path in FILES.iterdir()} <= set(ROWS)
+
+
+def test_a_claim_is_judged_only_at_equal_steps_on_the_same_images():
+    def run(hits, **changes):
+        patients = " ".join(map(str, range(40)))
+        same = {"steps": 340, "data_fingerprint": "a", "patients": patients}
+        return {**same, "hits": " ".join(hits), **changes}
+
+    perfect, nearly, poor = run("1" * 40), run("0" * 2 + "1" * 38), run("0" * 10 + "1" * 30)
+    assert lead(perfect, poor)[::2] == ["+25.0", "ahead"]
+    assert lead(poor, perfect)[::2] == ["-25.0", "behind"]
+    assert lead(perfect, nearly)[::2] == ["+5.0", "undecided"]
+    assert lead(perfect, {**poor, "steps": 68}) is None
+    assert lead(perfect, {**poor, "data_fingerprint": "b"}) is None
+    assert lead({}, {}) is None
 
 
 def test_the_configs_page_shows_every_key_as_it_is_defined():

@@ -11,7 +11,7 @@ from pathlib import Path
 from cxr_jax.files import write_text
 from cxr_jax.runs.folder import RunFolder
 from scripts.results.page import PAGE, rendered
-from scripts.results.records import store, stored
+from scripts.results.records import current_splits, store
 from scripts.results.rows import ROWS
 
 
@@ -35,7 +35,7 @@ def main() -> None:
         parser.error(f"no row matches {', '.join(unknown)}")
     for name in itertools.chain(*(fnmatch.filter(ROWS, pattern) for pattern in arguments.rows)):
         for index in range(min(ROWS[name].splits, arguments.splits)):
-            if str(index) not in stored(name)["splits"]:
+            if str(index) not in current_splits(name):
                 measure(name, index, arguments.workdir)
     write_text(PAGE, rendered())
 

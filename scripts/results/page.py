@@ -10,21 +10,22 @@ from cxr_jax.papers.formats import Table
 from cxr_jax.papers.tables import NONE, NOT_RUN, mean_and_deviation
 from scripts.findings import tables as findings
 from scripts.outside import table as outside
+from scripts.results.claims import claims_table
 from scripts.results.records import stored
 from scripts.results.rows import TABLES, Row
 
 PAGE = CHECKOUT / "docs" / "results.md"
-_HEADER = ["Row", "Published", "Measured", "95% interval", "Unseen", "Border", "Splits", "Time"]
+_HEADER = ["Row", "Published", "Measured", "95% interval", "Unseen", "Border", "Splits"]
 
 
-def _time(splits: list[Json], by_epoch: bool) -> str:
-    if by_epoch or any(split["seconds"] is None for split in splits):  # a resumed run has no total
-        return f"{min(split['fastest_epoch_seconds'] for split in splits):.0f} s an epoch"
+def _time(splits: list[Json]) -> str:
     first, *rest = (split["seconds"] for split in splits)
+    if first is None or None in rest:  # a resumed run has no total
+        return NONE
     return f"{first:.0f} s" + (f", then {np.median(rest):.0f} s" if rest else "")
 
 
-def _cells(name: str, row: Row, by_epoch: bool) -> list[str]:
+def _cells(name: str, row: Row, is_timed: bool) -> list[str]:
     start = [row.title, f"{row.published:.2f}" if row.published else NONE]
     if not (splits := list(stored(name)["splits"].values())):
         return [*start, NOT_RUN, *[NONE] * 5]
@@ -39,7 +40,7 @@ def _cells(name: str, row: Row, by_epoch: bool) -> list[str]:
         f"{mean('unseen_accuracy'):.1f}",
         f"{mean('border_accuracy'):.1f}",
         f"{len(splits)} of {row.splits}",
-        _time(splits, by_epoch),
+        _time(splits) if is_timed else str(splits[0]["epochs"]),
     ]
 
 
@@ -76,9 +77,11 @@ def _table(name: str) -> Table:
         return findings.travelling_table(findings.stored()["outside"])
     if name == "epochs":
         return _best_and_last_epochs()
-    return Table(
-        _HEADER, [_cells(*row, by_epoch=name != "recipes") for row in TABLES[name].items()]
-    )
+    if name == "claims":
+        return claims_table()
+    is_timed = name == "recipes"
+    header = [*_HEADER, "Time" if is_timed else "Epochs"]
+    return Table(header, [_cells(*row, is_timed) for row in TABLES[name].items()])
 
 
 def rendered() -> str:
