@@ -22,7 +22,8 @@ class Row(NamedTuple):
 
     def on_lungs(self) -> "Row":
         """Trained and scored on the lungs alone, which neither paper did."""
-        return self._replace(published=None, overrides=(*self.overrides, "data.focus=lungs"))
+        overrides = (*self.overrides, "data.focus=lungs")
+        return Row(f"{self.title}, lungs only", self.config, overrides=overrides)
 
 
 def _paper1(config: str, *overrides: str, splits: int = 1) -> Row:
@@ -45,7 +46,8 @@ _BY_IMAGE, _ON_D2 = ("split.by=image",), ("split.by=image", "data.source=d2")
 _D1, _D2, _ = published.ACCURACY_1["attn_vgg16"][1]
 _TWENTY_EPOCHS, _TWELVE_EPOCHS = "train.epochs=20", "train.epochs=12"
 _LIKE_ITS_RIVALS = (_TWELVE_EPOCHS, "train.batch_size=10")
-_PAPERS_STEPS = "train.epochs=76"  # of the stand-in: the 2,580 steps of ten on the paper's set
+# On the stand-in, these epochs are the 2,580 steps of ten on the paper's set.
+_RENET1_LONG = _paper2("renet1", "train.epochs=76")._replace(title="The same, at the paper's steps")
 _POOLING = {"average": "average pools only", "max": "max pools only", "strided": "strides"}
 
 ATTENTION = {
@@ -84,7 +86,7 @@ TABLES = {
         },
     },
     "comparison1": ATTENTION | RIVALS_1,
-    "paper2": {**RENETS, "renet1_long": _paper2("renet1", _PAPERS_STEPS)},
+    "paper2": {**RENETS, "renet1_long": _RENET1_LONG},
     "comparison2": RIVALS_2 | POOLING,
     "lungs": {
         "attn_vgg16_d1_lungs": ATTENTION["attn_vgg16_d1_short"].on_lungs(),
